@@ -129,6 +129,14 @@ def test_no_header_lets_a_library_through(layer):
     assert [(file, name) for file, name in pairs if not within(name, MAY_USE[layer])] == []
 
 
+def test_gcc_and_clang_pass_public_enums_alike():
+    """A program from GCC must be able to call a library from Clang. See Dtype."""
+    narrow = re.compile(r"enum (class|struct) \w+ *:[^{;]*(int8_t|int16_t|char|short|bool)")
+    headers = sources("include")
+    assert headers
+    assert [file for file in headers if narrow.search((ROOT / file).read_text("utf-8"))] == []
+
+
 def test_the_kernel_library_is_standard_metal():
     allowed = ["kernels", "MetalPerformancePrimitives"]
     for file in sources("kernels"):

@@ -7,7 +7,9 @@
 
 namespace metalloid::core {
 
-enum class Dtype : uint8_t {
+// No narrower than an int, like every enum class here: GCC leaves the upper bits of such an
+// argument undefined, and Clang relies on them.
+enum class Dtype {
   bool_,
   uint8,
   uint16,

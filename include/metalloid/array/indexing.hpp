@@ -21,7 +21,7 @@ using Index = std::variant<int64_t, Slice, NewAxis, Ellipsis, array>;
 // Python's a[indices].
 array index(const array& a, const std::vector<Index>& indices, StreamOrDevice s = {});
 
-enum class Update : uint8_t { assign, add, multiply, maximum, minimum };
+enum class Update { assign, add, multiply, maximum, minimum };
 
 // `a` as it would be after a[indices] = value. Every way but `assign` applies repeated indices
 // repeatedly. The memory of `a` is reused if nothing else needs it.

@@ -203,25 +203,26 @@ class Generator {
   const Program& program_;
 };
 
-void append(std::string& key, const void* bytes, size_t size) {
-  key.append(static_cast<const char*>(bytes), size);
+template <class... Fields>
+void append(std::string& key, const Fields&... fields) {
+  static_assert((std::has_unique_object_representations_v<Fields> && ...));
+  (key.append(reinterpret_cast<const char*>(&fields), sizeof fields), ...);
 }
 
 }  // namespace
 
 Kernel kernel_for(const Program& program) {
-  static_assert(std::has_unique_object_representations_v<Loop> &&
-                std::has_unique_object_representations_v<Instruction>);
   static auto& kernels = *new std::unordered_map<std::string, Kernel>;
   static auto& key = *new std::string;
-  const size_t counts[] = {program.slots.size(), program.instructions.size(), program.is_wide};
+  const auto& [spell, sum_dtype, has_depth, has_index, options] = program.loop;
   key.clear();
-  append(key, counts, sizeof counts);
-  append(key, &program.loop, sizeof program.loop);
-  append(key, program.ranks.data(), program.ranks.size());
-  append(key, program.slots.data(), program.slots.size() * sizeof(Slot));
-  append(key, program.instructions.data(), program.instructions.size() * sizeof(Instruction));
-  append(key, program.results.data(), program.results.size());
+  append(key, program.slots.size(), program.instructions.size(), program.is_wide, program.ranks,
+         spell, sum_dtype, has_depth, has_index, options);
+  for (const auto& [use, dtype, pattern] : program.slots) append(key, use, dtype, pattern);
+  for (const auto& [op, dtype, operand_count, source, operands] : program.instructions) {
+    append(key, op, dtype, operand_count, source, operands);
+  }
+  key.append(program.results.begin(), program.results.end());
   if (const auto known = kernels.find(key); known != kernels.end()) return known->second;
   return kernels.emplace(key, Generator(program).kernel()).first->second;
 }

@@ -89,16 +89,17 @@ assert (len(seen), seen["k0"], seen["(other kernels)"]) == (1024, 2, 7)
     )
 
 
-def test_buffers_and_the_cache_are_counted(tmp_path):
-    text = """
-os.environ["METALLOID_CACHE_DIR"] = "cache"
+def test_buffers_and_the_cache_are_counted(device, tmp_path):
+    used, other = (56, 40) if device == "cuda" else (40, 56)
+    text = f"""
+os.environ.update(METALLOID_CACHE_DIR="cache", METALLOID_DEVICE="{device}")
 import metalloid.core as mx
 a = mx.zeros(1 << 20) + 1
 mx.eval(a)
-assert header(40) >= 4 << 20 and header(56) == 0
+assert header({used}) >= 4 << 20 > header({other})
 del a
 mx.clear_cache()
-assert header(40) < 4 << 20 <= header(48)
+assert header({used}) < 4 << 20 <= header({used} + 8)
 """
     run(text + "assert header(24) == 0 < header(32)", cwd=tmp_path)
     run(text + "assert header(32) == 0 < header(24)", cwd=tmp_path)

@@ -2,7 +2,7 @@
 // registers, while the keys and values pass through threadgroup memory a tile at a time.
 #pragma once
 
-#include "attention_params.h"
+#include "attention_alone.h"
 #include "staged_tile.h"
 
 #ifndef ATTENTION_TILE_QUERIES
@@ -234,13 +234,18 @@ template <class T, uint D, class Mask>
     device const T* q [[buffer(0)]], device const T* k [[buffer(1)]],
     device const T* v [[buffer(2)]], device T* out [[buffer(3)]],
     constant AttentionParams& params [[buffer(4)]], device const Mask* mask [[buffer(5)]],
-    uint3 group [[threadgroup_position_in_grid]], uint local [[thread_index_in_threadgroup]]) {
+    uint3 group [[threadgroup_position_in_grid]], uint local [[thread_index_in_threadgroup]],
+    uint3 size [[threads_per_threadgroup]]) {
   using Work = Attention<T, D, Mask>;
   threadgroup uint4 keys[Work::tile_chunks];
   threadgroup uint4 values[Work::tile_chunks];
   // A kernel without a mask never names that parameter, so it need not be bound.
   device const Mask* used_mask = nullptr;
   if constexpr (!metal::is_same_v<Mask, NoMask>) used_mask = mask;
+  if (size.x != ATTENTION_THREADS) {
+    return attend_by_queries<D, ATTENTION_TILE_QUERIES>(q, k, v, out, params, used_mask, group,
+                                                        local, size.x);
+  }
   Work(params, group, local).run(q, k, v, out, params, used_mask, keys, values);
 }
 

@@ -5,15 +5,11 @@
 // splits the results go to `partials`, and attention_merge finishes them.
 #pragma once
 
-#include "attention_params.h"
-#include "span.h"
+#include "attention_alone.h"
 
 namespace mld {
 
 constant constexpr uint decode_max_simdgroups = 8;
-
-// A partial result is D weighted sums, their peak score, and the sum of their weights.
-constant constexpr uint partial_extras = 2;
 
 // Element d of the merger of `count` partial results, with the merger's peak and weight.
 template <class Partials>
@@ -29,8 +25,6 @@ inline float3 merge_partials(Partials partials, uint count, uint stride, uint fe
   }
   return float3(sum, peak, weight);
 }
-
-inline float normalised(float3 merged) { return merged.z == 0 ? 0 : merged.x / merged.z; }
 
 // One query's running softmax, in a squad of 8 lanes that each hold an eighth of the features.
 template <class T, uint D>
@@ -97,28 +91,6 @@ struct DecodeState {
   }
 };
 
-// One thread makes the partial result of the keys from `first` to `end`.
-template <uint D, class Score, class Value>
-inline void decode_alone(Score score_of, Value value_of, ulong first, ulong end,
-                         threadgroup float* partial) {
-  MLD_ROLLED for (uint d = 0; d < D; ++d) partial[d] = 0;
-  float peak = hidden_score;
-  float weight = 0;
-  MLD_ROLLED for (ulong index = first; index < end; ++index) {
-    const float score = score_of(index);
-    const float highest = metal::max(peak, score);
-    const float kept = metal::exp2(peak - highest);
-    const float added = score <= hidden_score ? 0 : metal::exp2(score - highest);
-    MLD_ROLLED for (uint d = 0; d < D; ++d) {
-      partial[d] = partial[d] * kept + added * float(value_of(index)[d]);
-    }
-    weight = weight * kept + added;
-    peak = highest;
-  }
-  partial[D] = peak;
-  partial[D + 1] = weight;
-}
-
 // `partials` is [batch, heads, queries, splits, D + 2], and is written only with several splits.
 // `Heads` divides heads / kv_heads.
 template <class T, uint D, class Mask, uint Heads>
@@ -181,15 +153,8 @@ attention_decode(device const T* q [[buffer(0)]], device const T* k [[buffer(1)]
     }
   } else if (local == 0) {
     MLD_ROLLED for (uint h = 0; h < Heads; ++h) {
-      device const T* query_row = q + params.q.at(batch, head + h, query);
-      auto score_of = [&](ulong index) {
-        device const T* key_row = k + params.k.at(batch, kv_head, uint(index));
-        float dot = 0;
-        MLD_ROLLED for (uint d = 0; d < D; ++d) dot += float(query_row[d]) * float(key_row[d]);
-        return with_mask(dot * (params.scale * log2_e), h, index);
-      };
-      auto value_of = [&](ulong index) { return v + params.v.at(batch, kv_head, uint(index)); };
-      decode_alone<D>(score_of, value_of, group.y * length, end, scratch + h * stride);
+      attend_alone<D>(q, k, v, params, used_mask, batch, head + h, query, group.y * length, end,
+                      scratch + h * stride);
     }
   }
   metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);

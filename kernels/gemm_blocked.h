@@ -169,7 +169,12 @@ template <class T, bool TransposeA, bool TransposeB>
 [[kernel, required_threads_per_threadgroup(GEMM_BLOCKED_THREADS, 1, 1)]] void gemm_blocked(
     device const T* a [[buffer(0)]], device const T* b [[buffer(1)]], device T* c [[buffer(2)]],
     constant GemmParams& params [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
-    uint local [[thread_index_in_threadgroup]]) {
+    uint local [[thread_index_in_threadgroup]], uint3 size [[threads_per_threadgroup]]) {
+  if (size.x != GEMM_BLOCKED_THREADS) {
+    constexpr uint m = GEMM_BLOCKED_TILE_M, n = GEMM_BLOCKED_TILE_N;
+    return gemm_by_elements<m, n, TransposeA, TransposeB>(
+        a, b, c, params, NoEpilogue(), group.xy * uint2(n, m), group.z, local, size.x);
+  }
   using Gemm = BlockedGemm<TransposeA, TransposeB>;
   threadgroup float scratch[Gemm::scratch_floats];
   Gemm::run(a, b, c, params, NoEpilogue(), group, local, scratch);

@@ -4,7 +4,7 @@
 // A kernel's name says which operands are stored transposed: "nt" has a as [m, k] and b as [n, k].
 #pragma once
 
-#include "functors.h"
+#include "span.h"
 
 namespace mld {
 
@@ -47,5 +47,29 @@ struct BiasGelu {
     return Gelu()(sum + float(bias[column]));
   }
 };
+
+// For a threadgroup that the grid cuts short: its `threads` share the elements of the tile, which
+// starts at the column and row `corner`.
+template <uint TileM, uint TileN, bool TransposeA, bool TransposeB, class T, class Epilogue>
+inline void gemm_by_elements(device const T* a, device const T* b, device T* c,
+                             constant GemmParams& params, Epilogue epilogue, uint2 corner,
+                             uint batch, uint local, uint threads) {
+  a += batch * params.a_batch_stride;
+  b += batch * params.b_batch_stride;
+  c += batch * params.c_batch_stride;
+  MLD_ROLLED for (uint i = local; i < TileM * TileN; i += threads) {
+    const ulong row = ulong(corner.y) + i / TileN;
+    const ulong column = ulong(corner.x) + i % TileN;
+    if (row >= params.m || column >= params.n) continue;
+    float sum = 0;
+    MLD_ROLLED for (ulong k = 0; k < params.k; ++k) {
+      const T left = a[TransposeA ? k * params.a_row_stride + row : row * params.a_row_stride + k];
+      const T right =
+          b[TransposeB ? column * params.b_row_stride + k : k * params.b_row_stride + column];
+      sum += float(left) * float(right);
+    }
+    c[row * params.c_row_stride + column] = T(epilogue(sum, batch, uint(row), uint(column)));
+  }
+}
 
 }  // namespace mld

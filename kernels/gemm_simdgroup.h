@@ -161,7 +161,12 @@ template <class T, bool TransposeA, bool TransposeB>
 [[kernel, required_threads_per_threadgroup(GEMM_SIMDGROUP_THREADS, 1, 1)]] void gemm_simdgroup(
     device const T* a [[buffer(0)]], device const T* b [[buffer(1)]], device T* c [[buffer(2)]],
     constant GemmParams& params [[buffer(3)]], uint3 group [[threadgroup_position_in_grid]],
-    uint local [[thread_index_in_threadgroup]]) {
+    uint local [[thread_index_in_threadgroup]], uint3 size [[threads_per_threadgroup]]) {
+  if (size.x != GEMM_SIMDGROUP_THREADS) {
+    constexpr uint m = GEMM_SIMDGROUP_TILE_M, n = GEMM_SIMDGROUP_TILE_N;
+    return gemm_by_elements<m, n, TransposeA, TransposeB>(
+        a, b, c, params, NoEpilogue(), tile_corner<m, n>(group, params), group.z, local, size.x);
+  }
   using Gemm = SimdgroupGemm<T, TransposeA, TransposeB>;
   threadgroup uint4 scratch[Gemm::scratch_chunks];
   Gemm::run(a, b, c, params, NoEpilogue(), group, local, scratch);
@@ -173,7 +178,14 @@ gemm_simdgroup_bias_gelu(device const T* a [[buffer(0)]], device const T* b [[bu
                          device T* c [[buffer(2)]], constant GemmParams& params [[buffer(3)]],
                          device const T* bias [[buffer(4)]],
                          uint3 group [[threadgroup_position_in_grid]],
-                         uint local [[thread_index_in_threadgroup]]) {
+                         uint local [[thread_index_in_threadgroup]],
+                         uint3 size [[threads_per_threadgroup]]) {
+  if (size.x != GEMM_SIMDGROUP_THREADS) {
+    constexpr uint m = GEMM_SIMDGROUP_TILE_M, n = GEMM_SIMDGROUP_TILE_N;
+    return gemm_by_elements<m, n, false, TransposeB>(a, b, c, params, BiasGelu<T>{bias},
+                                                     tile_corner<m, n>(group, params), group.z,
+                                                     local, size.x);
+  }
   using Gemm = SimdgroupGemm<T, false, TransposeB>;
   threadgroup uint4 scratch[Gemm::scratch_chunks];
   Gemm::run(a, b, c, params, BiasGelu<T>{bias}, group, local, scratch);

@@ -12,11 +12,14 @@ template <class T, uint Width = width_of<T>()>
                      device T* out [[buffer(2)]], constant Shape& shape [[buffer(3)]],
                      uint3 group [[threadgroup_position_in_grid]],
                      uint3 local [[thread_position_in_threadgroup]],
-                     uint3 size [[threads_per_threadgroup]]) {
+                     uint3 size [[threads_per_threadgroup]],
+                     uint3 whole [[dispatch_threads_per_threadgroup]]) {
   threadgroup float scratch[max_simdgroups];
   auto product = [=](Position at) { return float(matrix[at.index]) * float(x[at.column]); };
-  reduce_row<Width>(product, Write<T>{out}, Add(), Team::of_whole_rows(shape, group, local, size),
-                    scratch);
+  each_team(local, size, whole, [&](uint3 local, uint3 size) {
+    reduce_row<Width>(product, Write<T>{out}, Add(), Team::of_whole_rows(shape, group, local, size),
+                      scratch);
+  });
 }
 
 // out[split, column] = sum over the split's rows of matrix[row, column] * x[row].

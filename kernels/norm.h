@@ -142,11 +142,14 @@ template <class T>
                          constant float& epsilon [[buffer(4)]],
                          uint3 group [[threadgroup_position_in_grid]],
                          uint3 local [[thread_position_in_threadgroup]],
-                         uint3 size [[threads_per_threadgroup]]) {
+                         uint3 size [[threads_per_threadgroup]],
+                         uint3 whole [[dispatch_threads_per_threadgroup]]) {
   threadgroup float scratch[max_simdgroups];
   auto affine = [=](Position at, float value) { return value * float(weight[at.column]); };
-  norm_row<width_of<T>()>(Read<T>{x}, affine, Write<T>{out}, epsilon,
-                          Team::of_whole_rows(shape, group, local, size), scratch);
+  each_team(local, size, whole, [&](uint3 local, uint3 size) {
+    norm_row<width_of<T>()>(Read<T>{x}, affine, Write<T>{out}, epsilon,
+                            Team::of_whole_rows(shape, group, local, size), scratch);
+  });
 }
 
 template <class T>
@@ -156,13 +159,16 @@ template <class T>
                            constant float& epsilon [[buffer(5)]],
                            uint3 group [[threadgroup_position_in_grid]],
                            uint3 local [[thread_position_in_threadgroup]],
-                           uint3 size [[threads_per_threadgroup]]) {
+                           uint3 size [[threads_per_threadgroup]],
+                           uint3 whole [[dispatch_threads_per_threadgroup]]) {
   threadgroup Moments scratch[max_simdgroups];
   auto affine = [=](Position at, float value) {
     return value * float(weight[at.column]) + float(bias[at.column]);
   };
-  norm_row<width_of<T>()>(Read<T>{x}, affine, Write<T>{out}, epsilon,
-                          Team::of_whole_rows(shape, group, local, size), scratch);
+  each_team(local, size, whole, [&](uint3 local, uint3 size) {
+    norm_row<width_of<T>()>(Read<T>{x}, affine, Write<T>{out}, epsilon,
+                            Team::of_whole_rows(shape, group, local, size), scratch);
+  });
 }
 
 }  // namespace mld

@@ -140,10 +140,13 @@ template <class In, class Out, class Op>
                             uint3 group [[threadgroup_position_in_grid]],
                             uint3 groups [[threadgroups_per_grid]],
                             uint3 local [[thread_position_in_threadgroup]],
-                            uint3 size [[threads_per_threadgroup]]) {
+                            uint3 size [[threads_per_threadgroup]],
+                            uint3 whole [[dispatch_threads_per_threadgroup]]) {
   threadgroup Wide<In> scratch[max_simdgroups];
-  reduce_row<width_of<In>()>(Read<In>{x}, Write<Out>{out}, Op(),
-                             Team::of(shape, group, groups, local, size), scratch);
+  each_team(local, size, whole, [&](uint3 local, uint3 size) {
+    reduce_row<width_of<In>()>(Read<In>{x}, Write<Out>{out}, Op(),
+                               Team::of(shape, group, groups, local, size), scratch);
+  });
 }
 
 template <class In, class Out, class Op>
@@ -163,13 +166,16 @@ template <class T, class Extreme>
                                constant Shape& shape [[buffer(2)]],
                                uint3 group [[threadgroup_position_in_grid]],
                                uint3 local [[thread_position_in_threadgroup]],
-                               uint3 size [[threads_per_threadgroup]]) {
+                               uint3 size [[threads_per_threadgroup]],
+                               uint3 whole [[dispatch_threads_per_threadgroup]]) {
   using Value = Placed<Wide<T>>;
   threadgroup Value scratch[max_simdgroups];
-  reduce_row<width_of<T>()>([=](Position at) { return Value{Read<T>{x}(at), uint(at.column)}; },
-                            [=](Position at, Value best) { out[at.row] = best.column; },
-                            FirstOf<Extreme>(), Team::of_whole_rows(shape, group, local, size),
-                            scratch);
+  each_team(local, size, whole, [&](uint3 local, uint3 size) {
+    reduce_row<width_of<T>()>([=](Position at) { return Value{Read<T>{x}(at), uint(at.column)}; },
+                              [=](Position at, Value best) { out[at.row] = best.column; },
+                              FirstOf<Extreme>(), Team::of_whole_rows(shape, group, local, size),
+                              scratch);
+  });
 }
 
 }  // namespace mld

@@ -92,26 +92,26 @@ inline void scan_row(Source source, Sink sink, Op op, Value carry, bool exclusiv
 
 // `carries` is [rows, splits], and is read only if there are several splits.
 template <class T, class Op, bool Reverse>
-[[kernel]] void scan_rows(device const T* x [[buffer(0)]], device T* out [[buffer(1)]],
-                          constant Shape& shape [[buffer(2)]],
-                          constant bool& exclusive [[buffer(3)]],
-                          device const Wide<T>* carries [[buffer(4)]],
-                          uint3 group [[threadgroup_position_in_grid]],
-                          uint3 groups [[threadgroups_per_grid]],
-                          uint3 local [[thread_position_in_threadgroup]],
-                          uint3 size [[threads_per_threadgroup]]) {
+[[kernel]] void scan_rows(
+    device const T* x [[buffer(0)]], device T* out [[buffer(1)]],
+    constant Shape& shape [[buffer(2)]], constant bool& exclusive [[buffer(3)]],
+    device const Wide<T>* carries [[buffer(4)]], uint3 group [[threadgroup_position_in_grid]],
+    uint3 groups [[threadgroups_per_grid]], uint3 local [[thread_position_in_threadgroup]],
+    uint3 size [[threads_per_threadgroup]], uint3 whole [[dispatch_threads_per_threadgroup]]) {
   using Value = Wide<T>;
   threadgroup Value scratch[2 * max_simdgroups];
-  Team team = Team::of(shape, group, groups, local, size);
-  Team first = Team::of(shape, group, groups, uint3(0), size);
-  Value carry = Op::template identity<Value>();
-  if (team.splits > 1 && team.has_row) carry = carries[team.row * team.splits + team.split];
+  each_team(local, size, whole, [&](uint3 local, uint3 size) {
+    Team team = Team::of(shape, group, groups, local, size);
+    Team first = Team::of(shape, group, groups, uint3(0), size);
+    Value carry = Op::template identity<Value>();
+    if (team.splits > 1 && team.has_row) carry = carries[team.row * team.splits + team.split];
 
-  ulong mirror = 2 * team.row * team.columns + team.begin + team.end - 1;
-  auto place = [=](Position at) { return Reverse ? mirror - at.index : at.index; };
-  scan_row<width_of<T>()>([=](Position at) { return Value(x[place(at)]); },
-                          [=](Position at, Value value) { out[place(at)] = T(value); }, Op(), carry,
-                          exclusive, team, first.passes<Span<width_of<T>()>>(), scratch);
+    ulong mirror = 2 * team.row * team.columns + team.begin + team.end - 1;
+    auto place = [=](Position at) { return Reverse ? mirror - at.index : at.index; };
+    scan_row<width_of<T>()>([=](Position at) { return Value(x[place(at)]); },
+                            [=](Position at, Value value) { out[place(at)] = T(value); }, Op(),
+                            carry, exclusive, team, first.passes<Span<width_of<T>()>>(), scratch);
+  });
 }
 
 }  // namespace mld

@@ -70,10 +70,13 @@ template <class T>
                         constant Shape& shape [[buffer(2)]],
                         uint3 group [[threadgroup_position_in_grid]],
                         uint3 local [[thread_position_in_threadgroup]],
-                        uint3 size [[threads_per_threadgroup]]) {
+                        uint3 size [[threads_per_threadgroup]],
+                        uint3 whole [[dispatch_threads_per_threadgroup]]) {
   threadgroup float2 scratch[max_simdgroups];
-  softmax_row<width_of<T>()>(Read<T>{x}, Write<T>{out},
-                             Team::of_whole_rows(shape, group, local, size), scratch);
+  each_team(local, size, whole, [&](uint3 local, uint3 size) {
+    softmax_row<width_of<T>()>(Read<T>{x}, Write<T>{out},
+                               Team::of_whole_rows(shape, group, local, size), scratch);
+  });
 }
 
 }  // namespace mld

@@ -153,4 +153,15 @@ struct Team {
   }
 };
 
+// Calls work(local, size) with the arguments for this thread's Team. `whole` is the threadgroup as
+// it was dispatched. Where the grid cuts its y or z short, some teams have no threads, and so the
+// first thread stands in for each team in turn.
+template <class Work>
+inline void each_team(uint3 local, uint3 size, uint3 whole, Work work) {
+  const uint teams = whole.y * whole.z;
+  if (size.y * size.z == teams) return work(local, size);
+  if ((local.x | local.y | local.z) != 0) return;
+  MLD_ROLLED for (uint i = 0; i < teams; ++i) work(uint3(0, i, 0), uint3(1, teams, 1));
+}
+
 }  // namespace mld

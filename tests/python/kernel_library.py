@@ -58,13 +58,25 @@ def assert_close(got, wanted, slack=1e-5):
     np.testing.assert_allclose(data.wide(got), wanted, rtol=relative, atol=slack)
 
 
-def check_case(device, name, dtype, shape, threadgroup=None, move=np.copy):
+def cut_short(geometry, missing):
+    """The same threadgroups, of which the last on each axis lack some threads."""
+    if "threadgroups" not in geometry or not any(missing):
+        return geometry
+    groups, size = (
+        (*np.atleast_1d(geometry[key]), 1, 1) for key in ("threadgroups", "threadgroup")
+    )
+    grid = tuple(int(groups[i] * size[i] - min(missing[i], size[i] - 1)) for i in range(3))
+    return {"grid": grid, "threadgroup": geometry["threadgroup"]}
+
+
+def check_case(device, name, dtype, shape, threadgroup=None, move=np.copy, missing=()):
     """Runs one of the harness's cases on poisoned outputs, against its float64 reference."""
     case = library.build(Spec(name, dtype, shape, on_gpu=on_gpu(device)))
     arrays = {key: move(array) for key, array in {**case.inputs, **case.outputs}.items()}
     for launch in case.launches(threadgroup):
         arguments = [arrays[each] if isinstance(each, str) else each for each in launch.arguments]
-        load(launch.file.stem, device)[launch.kernel](*arguments, **launch.geometry)
+        geometry = cut_short(launch.geometry, missing)
+        load(launch.file.stem, device)[launch.kernel](*arguments, **geometry)
     (verdict,) = Verifier(case).judge((arrays, 1))
     assert verdict.compared == arrays["out"].size
     assert not verdict.wrong, f"{name} {dtype} {shape}: {verdict.complaint()}"

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pytest
 
-from kernel_library import assert_close, check_case, dtypes, load, on_gpu, random
+from kernel_library import assert_close, check_case, cut_short, dtypes, load, on_gpu, random
 from metalloid._bench.attention_cases import attention_geometry
 from metalloid._bench.data import epsilon, poisoned, wide
 from metalloid._bench.matrix_cases import gemm_geometry
@@ -60,9 +60,12 @@ def test_gemm_of_strided_batches(device, rng, way, layout, dtype):
     c = poisoned(dtype, 2, m, n + 2)
     params = struct.pack("6I3Q", m, n, k, a.shape[2], b.shape[2], n + 2, a[0].size, 0, c[0].size)
     kernel = load(f"gemm_{way}", device)[f"gemm_{way}_{layout}_{dtype}"]
-    kernel(a, b, c, params, **gemm_geometry(way, on_gpu(device), m, n, 2))
-    assert_close(c[..., :n], left @ right, 2e-5)
-    assert np.isnan(c[..., n:].astype(np.float32)).all()
+    for missing in (0, 3) if device != "cpu" and way != "tensor" else (0,):
+        c[:] = np.nan
+        geometry = cut_short(gemm_geometry(way, on_gpu(device), m, n, 2), (missing, 0, 0))
+        kernel(a, b, c, params, **geometry)
+        assert_close(c[..., :n], left @ right, 2e-5)
+        assert np.isnan(c[..., n:].astype(np.float32)).all()
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -150,6 +153,15 @@ def test_prefill(device, rng, dtype, features, mask):
         case = Attention(rng, dtype, heads, kv_heads, queries, keys, features, mask, causal)
         kernel(*case.arguments, **attention_geometry(on_gpu(device), 2, heads, queries))
         assert_close(case.out, case.wanted, 2 * epsilon(case.out.dtype) + 1e-5)
+
+
+@pytest.mark.parametrize(("mask", "causal"), [("_bool", True), ("_additive", False)])
+def test_prefill_in_a_short_threadgroup(device, rng, mask, causal):
+    not_on_cpu(device)
+    case = Attention(rng, "float", 2, 1, 7, 5, 64, mask, causal)
+    geometry = cut_short(attention_geometry(True, 2, 2, 7), (124, 0, 0))
+    load("attention", device)[f"attention_64_float{mask}"](*case.arguments, **geometry)
+    assert_close(case.out, case.wanted)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import metalloid
 from kernel_library import assert_close, check_case, load, random, shape_of
 from metalloid._bench.data import poisoned, wide
 
@@ -40,6 +41,42 @@ def test_along_rows(device, name):
 def test_other_kernels(device, name, shape):
     for threadgroup in odd_shapes(device):
         check_case(device, name, "half", shape, threadgroup)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "shape"),
+    [
+        ("gemm_tiled", "float", (5, 70, 9)),
+        ("gemm_blocked", "float", (5, 134, 9)),
+        ("gemm_simdgroup_nt", "half", (5, 134, 9)),
+        ("gemm_simdgroup_bias_gelu", "half", (130, 3, 9)),
+        ("attention_causal", "half", (1, 1, 9, 64)),
+        ("attention_decode", "half", (1, 2, 1, 21, 64)),
+        ("sum_columns", "half", (19, 301)),
+        ("gemv_transposed", "half", (19, 301)),
+        ("transpose", "half", (65, 70)),
+    ],
+)
+def test_a_grid_that_cuts_the_last_threadgroup_short(device, name, dtype, shape):
+    if device == "cpu" and name != "gemm_tiled":
+        pytest.skip("each of these takes seconds to compile")
+    for missing in (1, 32):
+        check_case(device, name, dtype, shape, missing=(missing, 0, 0))
+
+
+def test_matmul2d_refuses_a_short_threadgroup():
+    with pytest.raises(metalloid.ArgumentError, match="must be whole threadgroups"):
+        check_case("plain", "gemm_tensor", "float", (5, 7, 9), missing=(32, 0, 0))
+
+
+@pytest.mark.parametrize(
+    "name", ["sum_rows", "scan_sum", "softmax", "rms_norm", "layer_norm", "gemv"]
+)
+def test_a_grid_that_cuts_teams_off(device, name):
+    if device == "cpu" and name != "sum_rows":
+        pytest.skip("each of these takes a second to compile")
+    for missing in ((0, 1, 0), (5, 0, 1)):
+        check_case(device, name, "half", (7, 70), (32, 2, 2), missing=missing)
 
 
 def test_a_smaller_threadgroup_at_the_edge(device, rng):

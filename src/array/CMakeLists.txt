@@ -21,14 +21,16 @@ target_compile_features(metalloid_array PUBLIC cxx_std_20)
 metalloid_precompile(metalloid_array)
 # More optimisation would double the time to build it, and the time to run is in kernels.
 target_compile_options(metalloid_array PRIVATE $<$<CONFIG:Release>:-O1>)
-if(NOT APPLE) # where all this is the default
+if(NOT APPLE) # whose linker has none of these options
   target_compile_options(metalloid_array PRIVATE -fno-semantic-interposition)
+  set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+  target_link_options(metalloid_array PRIVATE "LINKER:--version-script=${exports}")
+  set_target_properties(metalloid_array PROPERTIES LINK_DEPENDS "${exports}")
   # Its queues' threads may outlive a dlclose().
   target_link_options(metalloid_array PRIVATE "LINKER:-Bsymbolic-functions,-z,nodelete")
 endif()
 set_target_properties(metalloid_array PROPERTIES
   EXPORT_NAME array
-  CXX_VISIBILITY_PRESET default
   VISIBILITY_INLINES_HIDDEN ON
   LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib"
   INSTALL_RPATH "${METALLOID_ORIGIN}")

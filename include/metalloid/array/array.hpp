@@ -17,6 +17,8 @@ namespace metalloid::core {
 
 struct Node;
 
+#pragma GCC visibility push(default)
+
 using Shape = std::vector<int64_t>;
 using Strides = std::vector<int64_t>;  // they count elements
 
@@ -117,5 +119,7 @@ class Axes {
 // Computes the value. Long axes are cut short.
 std::string to_string(const array& a);
 std::ostream& operator<<(std::ostream& out, const array& a);
+
+#pragma GCC visibility pop
 
 }  // namespace metalloid::core

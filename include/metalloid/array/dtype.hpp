@@ -7,6 +7,8 @@
 
 namespace metalloid::core {
 
+#pragma GCC visibility push(default)
+
 // No narrower than an int, like every enum class here: GCC leaves the upper bits of such an
 // argument undefined, and Clang relies on them.
 enum class Dtype {
@@ -72,5 +74,7 @@ class Scalar {
   int64_t whole_ = 0;
   double real_ = 0;
 };
+
+#pragma GCC visibility pop
 
 }  // namespace metalloid::core

@@ -9,6 +9,8 @@
 
 namespace metalloid::core::fast {
 
+#pragma GCC visibility push(default)
+
 array rms_norm(const array& x, const std::optional<array>& weight, float eps,
                StreamOrDevice s = {});
 array layer_norm(const array& x, const std::optional<array>& weight,
@@ -45,5 +47,7 @@ CustomKernel metal_kernel(const std::string& name, const std::vector<std::string
                           const std::vector<std::string>& output_names, const std::string& source,
                           const std::string& header = "", bool ensure_row_contiguous = true,
                           bool atomic_outputs = false, const std::string& math_mode = "safe");
+
+#pragma GCC visibility pop
 
 }  // namespace metalloid::core::fast

@@ -8,6 +8,8 @@
 
 namespace metalloid::core {
 
+#pragma GCC visibility push(default)
+
 array load(const std::string& path, StreamOrDevice s = {});
 void save(const std::string& path, const array& a);
 
@@ -19,5 +21,7 @@ struct Tensors {
 // The file is checked now, and each array is read when it is needed.
 Tensors load_safetensors(const std::string& path, StreamOrDevice s = {});
 void save_safetensors(const std::string& path, const Tensors& tensors);
+
+#pragma GCC visibility pop
 
 }  // namespace metalloid::core

@@ -8,6 +8,8 @@
 
 namespace metalloid::core {
 
+#pragma GCC visibility push(default)
+
 struct Slice {
   std::optional<int64_t> start = std::nullopt;
   std::optional<int64_t> stop = std::nullopt;
@@ -46,5 +48,7 @@ array as_strided(const array& a, const Shape& shape, const Strides& strides, int
                  StreamOrDevice s = {});
 array diagonal(const array& a, int64_t offset = 0, int first_axis = 0, int second_axis = 1,
                StreamOrDevice s = {});
+
+#pragma GCC visibility pop
 
 }  // namespace metalloid::core

@@ -5,6 +5,8 @@
 
 namespace metalloid::core {
 
+#pragma GCC visibility push(default)
+
 array astype(const array& a, Dtype dtype, StreamOrDevice s = {});
 
 array abs(const array& a, StreamOrDevice s = {});
@@ -112,5 +114,7 @@ inline array operator|(const Operand& a, const Operand& b) { return bitwise_or(a
 inline array operator^(const Operand& a, const Operand& b) { return bitwise_xor(a, b); }
 inline array operator<<(const Operand& a, const Operand& b) { return left_shift(a, b); }
 inline array operator>>(const Operand& a, const Operand& b) { return right_shift(a, b); }
+
+#pragma GCC visibility pop
 
 }  // namespace metalloid::core

@@ -7,6 +7,8 @@
 
 namespace metalloid::core {
 
+#pragma GCC visibility push(default)
+
 // Bytes, on all devices together.
 size_t get_active_memory();
 size_t get_cache_memory();
@@ -34,5 +36,7 @@ SharedMemory export_memory(const array& a, bool on_host = false);
 
 // Computes the array, and gives the `gpu` that export_memory() would.
 int gpu_of(const array& a);
+
+#pragma GCC visibility pop
 
 }  // namespace metalloid::core

@@ -12,6 +12,8 @@ namespace metalloid::core {
 class Engine;
 struct Compiled;
 
+#pragma GCC visibility push(default)
+
 // A cheap handle. Equal sources share their code, which is compiled when it is first launched.
 class Kernel {
  public:
@@ -29,7 +31,6 @@ class Kernel {
 // array, or up to 4096 bytes.
 struct Argument {
   Argument(const array& a) : node(&*a) {}
-  Argument(const Node& node) : node(&node) {}
   Argument(const void* bytes, size_t size) : bytes(bytes), size(size) {}
 
   template <class T>
@@ -38,6 +39,8 @@ struct Argument {
     return {&value, sizeof value};
   }
 
+  // For the library's own use.
+  Argument(const Node& node) : node(&node) {}
   const Node* node = nullptr;
   const void* bytes = nullptr;
   size_t size = 0;
@@ -48,8 +51,6 @@ using Size = std::array<int64_t, 3>;
 // Puts work on one device's queue.
 class Encoder {
  public:
-  Encoder(Engine& engine, bool is_deferred) : engine_(engine), is_deferred_(is_deferred) {}
-
   // Gives an output memory, in C order. It holds whatever was there before.
   void allocate(array& output);
   array temporary(Shape shape, Dtype dtype);
@@ -69,6 +70,7 @@ class Encoder {
   bool is_gpu() const;
 
   // For the library's own use.
+  Encoder(Engine& engine, bool is_deferred) : engine_(engine), is_deferred_(is_deferred) {}
   Engine& engine() const { return engine_; }
   uint64_t ticket() const { return ticket_; }
 
@@ -110,5 +112,7 @@ array make_array(Shape shape, Dtype dtype, PrimitivePtr primitive, Arrays inputs
                  StreamOrDevice s = {});
 Arrays make_arrays(const std::vector<Shape>& shapes, const std::vector<Dtype>& dtypes,
                    PrimitivePtr primitive, Arrays inputs, StreamOrDevice s = {});
+
+#pragma GCC visibility pop
 
 }  // namespace metalloid::core

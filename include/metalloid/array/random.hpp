@@ -5,6 +5,8 @@
 
 namespace metalloid::core::random {
 
+#pragma GCC visibility push(default)
+
 using Key = std::optional<array>;  // if there is none, one is split off this thread's state
 
 array key(uint64_t seed);
@@ -37,5 +39,7 @@ array categorical(const array& logits, int axis = -1, const std::optional<Shape>
                   StreamOrDevice s = {});
 array permutation(int64_t count, const Key& key = {}, StreamOrDevice s = {});
 array permutation(const array& x, int axis = 0, const Key& key = {}, StreamOrDevice s = {});
+
+#pragma GCC visibility pop
 
 }  // namespace metalloid::core::random

@@ -5,6 +5,8 @@
 
 namespace metalloid::core {
 
+#pragma GCC visibility push(default)
+
 array sum(const array& a, const Axes& axes = {}, bool keepdims = false, StreamOrDevice s = {});
 array prod(const array& a, const Axes& axes = {}, bool keepdims = false, StreamOrDevice s = {});
 array max(const array& a, const Axes& axes = {}, bool keepdims = false, StreamOrDevice s = {});
@@ -47,5 +49,7 @@ array argpartition(const array& a, int64_t kth, std::optional<int> axis = -1,
 array topk(const array& a, int64_t k, std::optional<int> axis = -1, StreamOrDevice s = {});
 array searchsorted(const array& sorted, const array& values, const std::string& side = "left",
                    StreamOrDevice s = {});
+
+#pragma GCC visibility pop
 
 }  // namespace metalloid::core

@@ -5,6 +5,8 @@
 
 namespace metalloid::core {
 
+#pragma GCC visibility push(default)
+
 array full(Shape shape, const Operand& value, std::optional<Dtype> dtype = {},
            StreamOrDevice s = {});
 array zeros(Shape shape, Dtype dtype = float32, StreamOrDevice s = {});
@@ -51,5 +53,7 @@ array roll(const array& a, const Shape& shifts, const Axes& axes = {}, StreamOrD
 // `before` and `after` have a width for each axis.
 array pad(const array& a, const Shape& before, const Shape& after, const Operand& value = 0,
           StreamOrDevice s = {});
+
+#pragma GCC visibility pop
 
 }  // namespace metalloid::core

@@ -7,6 +7,8 @@
 
 namespace metalloid::core {
 
+#pragma GCC visibility push(default)
+
 // GPU 0 is METALLOID_DEVICE if that is set, or else the first NVIDIA GPU, or else the CPU.
 struct Device {
   enum Type : uint16_t { cpu, gpu };
@@ -70,5 +72,7 @@ struct DeviceInfo {
 };
 
 DeviceInfo device_info(Device device);
+
+#pragma GCC visibility pop
 
 }  // namespace metalloid::core

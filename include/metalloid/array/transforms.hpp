@@ -7,6 +7,8 @@
 
 namespace metalloid::core {
 
+#pragma GCC visibility push(default)
+
 // Computes the arrays, and waits for them.
 void eval(const Arrays& arrays);
 
@@ -64,5 +66,7 @@ Function custom_function(Function function, CustomRules rules);
 
 // Keeps none of the function's intermediate values for the gradient, but computes them again.
 Function checkpoint(Function function);
+
+#pragma GCC visibility pop
 
 }  // namespace metalloid::core

@@ -132,9 +132,12 @@ def test_custom_rules_survive_other_transforms():
 
 
 @pytest.mark.parametrize("wrap", [mx.checkpoint, mx.custom_function])
-@pytest.mark.parametrize("outer", ["alone", "vmap", "compile"])
+@pytest.mark.parametrize("outer", ["alone", "vmap", "compile", "compile first"])
 def test_a_derivative_sees_the_random_numbers_of_its_call(wrap, outer):
     def run(f):
+        if outer == "compile first":
+            f = mx.compile(f, inputs=mx.random.state, outputs=mx.random.state)
+
         def both(x):
             g = mx.vmap(f) if outer == "vmap" else f
             return mx.vjp(g, [x], [x]), mx.jvp(g, [x], [x])
@@ -149,6 +152,17 @@ def test_a_derivative_sees_the_random_numbers_of_its_call(wrap, outer):
         return x * mx.random.uniform(shape=x.shape)
 
     assert run(wrap(noisy)) == run(noisy)
+
+
+def test_the_rules_of_a_random_function_get_only_its_arguments():
+    noisy = mx.custom_function(lambda x: x * mx.random.uniform(shape=x.shape))
+    noisy.vjp(lambda primal, cotangent, output: 2 * primal * cotangent)
+    noisy.jvp(lambda primal, tangent: 3 * primal * tangent)
+    noisy.vmap(lambda primal, axis: (4 * primal, axis))
+    x = mx.array([1.0, 2.0])
+    assert mx.vjp(noisy, [x], [x])[1][0].tolist() == [2, 8]
+    assert mx.jvp(noisy, [x], [x])[1][0].tolist() == [3, 12]
+    assert mx.vmap(noisy)(x).tolist() == [4, 8]
 
 
 def test_compile_traces_once_for_each_signature():

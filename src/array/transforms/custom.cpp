@@ -28,12 +28,10 @@ class Rewind {
   array later_;
 };
 
-// A derivative runs the function again, and must see the random numbers that the call drew.
-Function drawing_from(array key, Function function) {
-  return [key = std::move(key), function = std::move(function)](const Arrays& arguments) {
-    const Rewind rewind(key);
-    return function(arguments);
-  };
+template <class Item>
+std::vector<Item> without_last(std::vector<Item> all) {
+  all.pop_back();
+  return all;
 }
 
 // Its inputs are the function's arguments and then its results, which it passes on.
@@ -50,8 +48,7 @@ class Custom final : public Primitive {
     for (const array& a : arguments) is_transformed |= is_being_traced(*a);
     if (!is_transformed) return results;
     if (&*random::state() == &*key) return wrap(arguments, results);
-    return std::make_shared<Custom>(drawing_from(key, function_), rules_, waits_)
-        ->wrap(arguments, results);
+    return with_key()->wrap(joined(arguments, {key}), results);
   }
 
   void eval(Encoder&, const Arrays& inputs, Arrays& outputs) const override {
@@ -105,6 +102,33 @@ class Custom final : public Primitive {
   }
 
  private:
+  // A derivative runs the function again, and must see the random numbers that the call drew. So
+  // the random state becomes a last argument, which compile() replaces like any other.
+  std::shared_ptr<Custom> with_key() const {
+    const auto self = std::static_pointer_cast<const Custom>(shared_from_this());
+    const auto function = [self](const Arrays& x) {
+      const Rewind rewind(stop_gradient(x.back()));
+      return self->function_(without_last(x));
+    };
+    CustomRules rules;
+    if (rules_.vjp) {
+      rules.vjp = [self](const Arrays& x, const Arrays& t, const Arrays& y) {
+        return joined(self->backward(without_last(x), t, y), {array()});
+      };
+    }
+    if (rules_.jvp) {
+      rules.jvp = [self](const Arrays& x, const Arrays& t) {
+        return self->forward(without_last(x), without_last(t));
+      };
+    }
+    if (rules_.vmap) {
+      rules.vmap = [self](const Arrays& x, const std::vector<int>& axes) {
+        return self->rules_.vmap(without_last(x), without_last(axes));
+      };
+    }
+    return std::make_shared<Custom>(function, std::move(rules), waits_);
+  }
+
   Arrays wrap(Arrays inputs, const Arrays& results) const {
     std::vector<Shape> shapes;
     std::vector<Dtype> dtypes;

@@ -187,4 +187,14 @@ MLD::CompileOptions take_compiler_flags(std::vector<std::string>& words) {
   return options;
 }
 
+void check_compiler_flags(const MLD::CompileOptions& options) {
+  if (options.defines.empty() && options.warning_flags.empty()) return;
+  try {
+    MLD::compile("", {}, options);
+  } catch (const MLD::Error& error) {
+    MLD::compile("");  // if this fails too, the flags are not to blame
+    throw UsageError(error.what());
+  }
+}
+
 }  // namespace metalloid::cli

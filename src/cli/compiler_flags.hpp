@@ -15,4 +15,7 @@ inline constexpr const char* compiler_flags_help = R"(Compiler flags, as for xcr
 // Removes the compiler's flags from `words`, and returns what they ask for.
 MLD::CompileOptions take_compiler_flags(std::vector<std::string>& words);
 
+// Throws UsageError if the compiler would refuse them whatever the source.
+void check_compiler_flags(const MLD::CompileOptions& options);
+
 }  // namespace metalloid::cli

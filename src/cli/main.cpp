@@ -164,6 +164,7 @@ int dispatch(std::vector<std::string> words) {
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
+  check_compiler_flags(flags);
   run_options.check = check->parsed();
   if (run->parsed() || check->parsed()) return run_kernel(run_options, flags);
   if (compile->parsed()) return compile_files(compile_options, flags);

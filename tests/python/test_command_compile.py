@@ -162,6 +162,8 @@ def test_apple_library_is_explained(compile_):
         ("one.metal -std=c++17", 2, "not a version of Metal"),
         ("one.metal -fmetal-math-mode=quick", 2, "fast, relaxed or safe"),
         ("one.metal -fbogus", 2, "-fbogus is not supported"),
+        ("one.metal -D1x", 2, "'1x' is not a macro name"),
+        ("one.metal -Wl,x", 2, "'-Wl,x' is not a warning flag"),
         ("one.metal -I", 2, "-I needs a value"),
         ("one.metal --emit air", 2, "--emit"),
         ("one.metal -o ./one.metal", 2, "overwrite the input"),

@@ -80,20 +80,29 @@ bool Folder::is_writable() const { return faccessat(entries_.get(), ".", W_OK, A
 
 std::vector<StoredFile> Folder::list() const {
   std::vector<StoredFile> files;
-  dirent** names = nullptr;
-  const int count = scandirat(entries_.get(), ".", &names, nullptr, nullptr);
-  for (int i = 0; i < count; ++i) {
-    const char* name = names[i]->d_name;
+  for (const std::string& name : names_in(entries_)) {
     struct stat status{};
-    if (starts_with_key(name) && fstatat(entries_.get(), name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+    if (starts_with_key(name) &&
+        fstatat(entries_.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         !S_ISDIR(status.st_mode)) {
       files.push_back({name, static_cast<uint64_t>(status.st_size),
                        status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec});
     }
-    std::free(names[i]);
   }
-  std::free(static_cast<void*>(names));
   return files;
+}
+
+std::vector<std::string> names_in(const Descriptor& folder) {
+  std::vector<std::string> names;
+  dirent** entries = nullptr;
+  const int count = scandirat(folder.get(), ".", &entries, nullptr, nullptr);
+  for (int i = 0; i < count; ++i) {
+    const std::string_view name = entries[i]->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+    std::free(entries[i]);
+  }
+  std::free(static_cast<void*>(entries));
+  return names;
 }
 
 }  // namespace metalloid::cache

@@ -31,6 +31,9 @@ class Descriptor {
   int number_;
 };
 
+// All that a folder holds.
+std::vector<std::string> names_in(const Descriptor& folder);
+
 // An entry, or a draft of one.
 struct StoredFile {
   std::string name;

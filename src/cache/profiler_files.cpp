@@ -5,12 +5,14 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/BLAKE3.h>
 #include <llvm/Support/Path.h>
+#include <sys/file.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
 #include <system_error>
 
 #include "common/error.hpp"
@@ -19,6 +21,9 @@ namespace metalloid::cache {
 namespace {
 
 using llvm::StringRef;
+
+constexpr size_t digest_bytes = 12;
+constexpr time_t seconds_kept = time_t{7} * 24 * 60 * 60;
 
 // Each file has a folder to itself, since profilers show only its own name.
 struct Place {
@@ -54,7 +59,7 @@ std::string digest(StringRef first, StringRef second = "") {
   llvm::BLAKE3 hash;
   hash.update(first);
   hash.update(second);
-  return llvm::toHex(hash.final<12>(), /*LowerCase=*/true);
+  return llvm::toHex(hash.final<digest_bytes>(), /*LowerCase=*/true);
 }
 
 std::string plain_name(StringRef text) {
@@ -69,10 +74,12 @@ Place place_of_source(const KernelModule& kernel, StringRef file) {
           plain_name(llvm::sys::path::filename(file))};
 }
 
+constexpr int open_flags = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+
 // What is checked is what was opened, and nobody else can reach what lies inside it.
 Descriptor open_own_folder(int parent, const std::string& name) {
   if (mkdirat(parent, name.c_str(), S_IRWXU) != 0 && errno != EEXIST) return Descriptor();
-  Descriptor folder(openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  Descriptor folder(openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | open_flags));
   struct stat status{};
   if (!folder || fstat(folder.get(), &status) != 0) return Descriptor();
   if (status.st_uid == geteuid() && (status.st_mode & (S_IRWXG | S_IRWXO)) == 0) return folder;
@@ -88,14 +95,13 @@ bool holds(const Descriptor& file, std::string_view bytes) {
 
 // Another process may be running the file's code, so it is never changed in place.
 Descriptor save_in(const Descriptor& folder, const std::string& name, std::string_view bytes) {
-  constexpr int flags = O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
-  Descriptor file(openat(folder.get(), name.c_str(), O_RDONLY | flags));
+  Descriptor file(openat(folder.get(), name.c_str(), O_RDONLY | open_flags));
   if (file && holds(file, bytes)) return file;
 
   const std::string draft = fmt::format(".{}.draft", gettid());
   unlinkat(folder.get(), draft.c_str(), 0);
-  file = Descriptor(
-      openat(folder.get(), draft.c_str(), O_RDWR | O_CREAT | O_EXCL | flags, S_IRUSR | S_IWUSR));
+  file = Descriptor(openat(folder.get(), draft.c_str(), O_RDWR | O_CREAT | O_EXCL | open_flags,
+                           S_IRUSR | S_IWUSR));
   if (!file) return file;
   errno = ENOSPC;  // a short write sets none
   if (write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes) &&
@@ -108,9 +114,32 @@ Descriptor save_in(const Descriptor& folder, const std::string& name, std::strin
   return Descriptor();
 }
 
+// Removes a place that nobody has used lately, apart from code that is still mapped.
+void remove_if_stale(const Descriptor& outer, const std::string& name) {
+  if (name.size() != 2 * digest_bytes || !std::ranges::all_of(name, llvm::isHexDigit)) return;
+  const Descriptor inner(openat(outer.get(), name.c_str(), O_RDONLY | O_DIRECTORY | open_flags));
+  struct stat status{};
+  if (!inner || fstat(inner.get(), &status) != 0) return;
+  if (status.st_mtime > std::time(nullptr) - seconds_kept) return;
+  for (const std::string& each : names_in(inner)) {
+    const Descriptor file(openat(inner.get(), each.c_str(), O_RDONLY | open_flags));
+    if (flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) return;
+    unlinkat(inner.get(), each.c_str(), 0);
+  }
+  unlinkat(outer.get(), name.c_str(), AT_REMOVEDIR);
+}
+
+void prune_once(const Descriptor& outer) {
+  static std::atomic<bool> pruned = false;
+  if (pruned.exchange(true)) return;
+  for (const std::string& name : names_in(outer)) remove_if_stale(outer, name);
+}
+
 Descriptor save(const Place& place, std::string_view bytes) {
   const Descriptor outer = open_own_folder(AT_FDCWD, profiler_folder());
+  if (outer) prune_once(outer);
   const Descriptor inner = outer ? open_own_folder(outer.get(), place.folder) : Descriptor();
+  if (inner) futimens(inner.get(), nullptr);  // its last use
   Descriptor file = inner ? save_in(inner, place.name, bytes) : Descriptor();
   if (!file) {
     const std::string reason = std::generic_category().message(errno);
@@ -139,7 +168,9 @@ void save_source_copy(const KernelModule& kernel, std::string_view file, std::st
 }
 
 Descriptor save_code(std::string_view kernel_name, std::string_view bytes) {
-  return save({digest(bytes), plain_name(kernel_name) + ".so"}, bytes);
+  Descriptor file = save({digest(bytes), plain_name(kernel_name) + ".so"}, bytes);
+  if (file) flock(file.get(), LOCK_SH | LOCK_NB);  // a mapping keeps the lock after the close
+  return file;
 }
 
 void warn_of_lost_line_info(const std::string& problem) {

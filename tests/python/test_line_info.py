@@ -6,6 +6,7 @@ import re
 import shutil
 import stat
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -172,6 +173,42 @@ def test_the_cache_keeps_code_with_lines_apart(profiled):
     assert profiled.entries() == entries
     [copy] = profiled.symbols.glob("*/program_source")
     assert bytes(copy) in file.read_bytes()
+
+
+def test_files_go_after_a_week_unless_they_are_running(profiled, tmp_path):
+    def age(days):
+        for path in (*profiled.symbols.iterdir(), elsewhere):
+            os.utime(path, (0, time.time() - days * 86400), follow_symlinks=False)
+
+    def run(name):
+        return profiled.code_files(SOURCE.replace("void k(", f"void {name}("), name)[0]
+
+    elsewhere = tmp_path / "elsewhere"
+    elsewhere.mkdir()
+    (elsewhere / "kept").touch()
+    stale, reused = run("stale"), run("reused")
+    (profiled.symbols / ("0" * 24)).symlink_to(elsewhere)
+    (profiled.symbols / "notes").mkdir()
+    age(6)
+    run("reused")
+    assert stale.exists()
+    assert reused.parent.stat().st_mtime > time.time() - 86400
+
+    script = """
+import subprocess
+kept = run(sys.argv[1])
+for entry in os.scandir(sys.argv[2]):
+    os.utime(entry, (0, 0), follow_symlinks=False)
+subprocess.run([sys.executable, "-c", sys.argv[3], sys.argv[1]], check=True)
+print(*mapped())
+"""
+    other = SCRIPT + "run(sys.argv[1].replace('void k(', 'void other('), 'other')"
+    age(8)
+    running = profiled.python(SCRIPT + script, SOURCE, profiled.symbols, other).strip()
+    assert Path(running).exists()
+    assert sorted(path.name for path in profiled.symbols.glob("*/*.so")) == ["k.so", "other.so"]
+    assert not stale.parent.exists()
+    assert (elsewhere / "kept").exists() and (profiled.symbols / "notes").exists()
 
 
 def test_mappings_follow_kernels_through_fork_and_release(profiled):

@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -71,7 +72,23 @@ def number(least: float, most: float, whole: bool = True) -> Callable[[str], flo
     return parse
 
 
-def finish(command: str, words: Sequence[str], report: dict[str, Any]) -> int:
+def run_command(
+    command: str, words: Sequence[str], work: Callable[[], dict[str, Any] | int]
+) -> int:
+    """Returns the exit status. `work` gives that, or a report that may hold an `exit_status`."""
+    try:
+        report = work()
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except Exception as error:
+        report = {"error": Problem.of(error).to_json()}
+    if isinstance(report, int):
+        return report
+    status = _finish(command, words, report)
+    return int(report.get("exit_status", status))
+
+
+def _finish(command: str, words: Sequence[str], report: dict[str, Any]) -> int:
     """Prints the report if JSON is wanted, and its error if it has one. Returns the exit status."""
     error_report = report.get("error")
     if "--json" in words:

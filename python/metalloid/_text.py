@@ -1,11 +1,14 @@
 """Text and numbers for a terminal."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 # Control characters apart from tabs and line ends, those that reorder text, and bytes that were
 # not UTF-8.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+MULTIPLES = {prefix: 1000.0**power for power, prefix in enumerate(("", *"kMGTPE"))}
+_FRACTIONS = {"u": 1e-6, "m": 1e-3, "": 1.0}
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -17,13 +20,16 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(_escape, text)
 
 
+def best_unit(value: float, units: Mapping[str, float]) -> tuple[str, float]:
+    """The first of rising units in which a value has at most three digits, or else the last."""
+    *smaller, largest = units.items()
+    return next((unit for unit in smaller if value / unit[1] < 999.5), largest)
+
+
 def with_prefix(value: float, unit: str) -> str:
-    multiples = () if unit == "s" else ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"))
-    for scale, prefix in (*multiples, (1, ""), (1e-3, "m"), (1e-6, "u")):
-        if value >= scale * 0.9995 or scale == 1e-6:
-            digits = f"{value / scale:.3g}" if value / scale < 999.5 else f"{value / scale:.0f}"
-            return f"{digits} {prefix}{unit}"
-    raise AssertionError("the last prefix takes any value")
+    prefix, scale = best_unit(value, _FRACTIONS if unit == "s" else _FRACTIONS | MULTIPLES)
+    digits = f"{value / scale:.3g}" if value / scale < 999.5 else f"{value / scale:.0f}"
+    return f"{digits} {prefix}{unit}"
 
 
 def columns(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> str:

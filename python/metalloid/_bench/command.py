@@ -2,12 +2,11 @@
 
 import importlib.util
 import os
-import signal
 from collections.abc import Sequence
 from typing import Any
 
 from metalloid._bench.options import parse_bench, parse_probe
-from metalloid._commands import Problem, finish
+from metalloid._commands import Problem, run_command
 from metalloid._compile import is_checking
 
 
@@ -38,10 +37,4 @@ def _dispatch(command: str, words: Sequence[str]) -> dict[str, Any]:
 
 def run(command: str, words: Sequence[str]) -> int:
     """Returns the exit status."""
-    try:
-        report = _dispatch(command, words)
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-    except Exception as error:
-        report = {"error": Problem.of(error).to_json()}
-    return finish(command, words, report)
+    return run_command(command, words, lambda: _dispatch(command, words))

@@ -4,14 +4,13 @@ import argparse
 import codecs
 import json
 import locale
-import signal
 import sys
 import time
 
 from rich.console import Console
 from rich.text import Text
 
-from metalloid._commands import Parser, Problem, finish, number
+from metalloid._commands import Parser, Problem, number, run_command
 from metalloid._monitor import view
 from metalloid._monitor.drawing import ASCII, UNICODE, Pen
 from metalloid._monitor.history import History
@@ -94,9 +93,4 @@ def _monitor(options: argparse.Namespace) -> int:
 
 def run(arguments: list[str]) -> int:
     """Returns the exit status."""
-    try:
-        return _monitor(_parse(arguments))
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-    except Exception as error:
-        return finish("top", arguments, {"error": Problem.of(error).to_json()})
+    return run_command("top", arguments, lambda: _monitor(_parse(arguments)))

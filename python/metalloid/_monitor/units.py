@@ -1,10 +1,13 @@
 """Numbers as short text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+
+from metalloid._text import MULTIPLES, best_unit
 
 MISSING = "n/a"
 
-_BYTES = (" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB")
+_BYTES = {" B": 1.0} | {f" {prefix}iB": 1024.0**power for power, prefix in enumerate("KMGTPE", 1)}
+_TIMES = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
 
 
 def _digits(value: float) -> str:
@@ -12,19 +15,12 @@ def _digits(value: float) -> str:
     return f"{value:.{2 if value < 9.995 else 1 if value < 99.95 else 0}f}"
 
 
-def _step(value: float, base: int, units: Sequence[str]) -> int:
-    step = 0
-    while value / base**step >= 999.5 and step < len(units) - 1:
-        step += 1
-    return step
-
-
-def _scaled(value: float | None, base: int, units: Sequence[str]) -> str:
+def _scaled(value: float | None, units: Mapping[str, float]) -> str:
     if value is None:
         return MISSING
-    step = _step(value, base, units)
-    is_whole = step == 0 and value == int(value)
-    return (f"{value:.0f}" if is_whole else _digits(value / base**step)) + units[step]
+    unit, scale = best_unit(value, units)
+    is_whole = scale == 1 and value == int(value)
+    return (f"{value:.0f}" if is_whole else _digits(value / scale)) + unit
 
 
 def whole(value: float | None, unit: str) -> str:
@@ -38,18 +34,18 @@ def percent(value: float | None) -> str:
 
 
 def count(value: float | None) -> str:
-    return _scaled(value, 1000, ("", "k", "M", "G", "T", "P", "E"))
+    return _scaled(value, MULTIPLES)
 
 
 def size(value: float | None) -> str:
-    return _scaled(value, 1024, _BYTES)
+    return _scaled(value, _BYTES)
 
 
 def size_of(used: float | None, total: float | None) -> str:
     if used is None or not total:
         return size(used)
-    step = _step(total, 1024, _BYTES)
-    return f"{_digits(used / 1024**step)}/{size(total)}"
+    _, scale = best_unit(total, _BYTES)
+    return f"{_digits(used / scale)}/{size(total)}"
 
 
 def duration(seconds: float | None) -> str:
@@ -57,7 +53,5 @@ def duration(seconds: float | None) -> str:
         return MISSING
     if seconds == 0:
         return "0 s"
-    for unit, length in (("ns", 1e-9), ("us", 1e-6), ("ms", 1e-3), ("s", 1), ("min", 60)):
-        if seconds / length < 999.5:
-            return f"{_digits(seconds / length)} {unit}"
-    return f"{count(seconds / 3600)} h"
+    unit, length = best_unit(seconds, _TIMES)
+    return f"{(count if unit == 'h' else _digits)(seconds / length)} {unit}"

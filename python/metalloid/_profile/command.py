@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Sequence
 from typing import Any
 
-from metalloid._commands import Parser, Problem, finish
+from metalloid._commands import Parser, Problem, run_command
 from metalloid._profile.events import read_events, write_timeline
 from metalloid._profile.summary import summarise
 from metalloid._profile.table import to_text
@@ -100,14 +100,7 @@ def _profile(options: argparse.Namespace) -> dict[str, Any]:
 
 def run(words: Sequence[str]) -> int:
     """Returns the exit status, which is the program's if that failed."""
-    try:
-        report = _profile(_parse(words))
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-    except Exception as error:
-        report = {"error": Problem.of(error).to_json()}
-    status = finish("profile", _own_words(words), report)
-    return int(report.get("exit_status", status))
+    return run_command("profile", _own_words(words), lambda: _profile(_parse(words)))
 
 
 def _own_words(words: Sequence[str]) -> Sequence[str]:

@@ -18,6 +18,9 @@ namespace {
 
 constexpr std::string_view opening = "[\n";
 
+// Each row's name carries it, since the processes that share a file may be of different releases.
+constexpr int format_version = 1;
+
 // Above every thread id that Linux gives out.
 constexpr uint32_t first_numbered_track = 1U << 23;
 
@@ -37,9 +40,10 @@ int begin_or_continue(int file) {
 }
 
 std::string naming(std::string_view kind, pid_t process, uint32_t thread, std::string_view name) {
-  return fmt::format(R"({{"ph":"M","name":"{}","pid":{},"tid":{},"args":{{"name":{}}}}},)"
+  return fmt::format(R"({{"ph":"M","name":"{}","pid":{},"tid":{},)"
+                     R"("args":{{"name":{},"metalloid_format":{}}}}},)"
                      "\n",
-                     kind, process, thread, json_string(name));
+                     kind, process, thread, json_string(name), format_version);
 }
 
 }  // namespace
@@ -69,7 +73,7 @@ class Traces {
   void write(std::string event, pid_t process, uint32_t thread, std::string_view track_name) {
     const std::scoped_lock lock(mutex_);
     if (named_.emplace(process, 0).second) {
-      event += naming("process_name", process, process, program_invocation_short_name);
+      event.insert(0, naming("process_name", process, process, program_invocation_short_name));
     }
     if (!track_name.empty() && named_.emplace(process, thread).second) {
       event += naming("thread_name", process, thread, track_name);

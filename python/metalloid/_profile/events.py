@@ -4,7 +4,11 @@ import json
 from collections.abc import Iterator
 from typing import IO, Any, BinaryIO, TypeAlias
 
+from metalloid._commands import Problem
+
 Event: TypeAlias = dict[str, Any]
+
+VERSION = 1
 
 
 def _entries(trace: IO[bytes]) -> Iterator[tuple[bytes, Event]]:
@@ -22,7 +26,14 @@ def _entries(trace: IO[bytes]) -> Iterator[tuple[bytes, Event]]:
 
 
 def read_events(trace: IO[bytes]) -> Iterator[Event]:
-    return (event for _, event in _entries(trace))
+    for _, event in _entries(trace):
+        if (version := event["args"].get("metalloid_format", VERSION)) != VERSION:
+            raise Problem(
+                "file",
+                f"the program's Metalloid writes version {version!r} of the trace format, but this "
+                f"one reads version {VERSION}. Run the 'metalloid profile' that came with it",
+            )
+        yield event
 
 
 def write_timeline(trace: IO[bytes], timeline: BinaryIO) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from metalloid._array import MetalKernel
+from metalloid import _array
 from metalloid._array import fast_layer_norm as layer_norm
 from metalloid._array import fast_rms_norm as rms_norm
 from metalloid._array import fast_rope as rope
@@ -20,13 +20,13 @@ def metal_kernel(
     ensure_row_contiguous: bool = True,
     atomic_outputs: bool = False,
     compile_options: Mapping[str, str] | None = None,
-) -> MetalKernel:
+) -> _array.MetalKernel:
     """Return a kernel whose body is `source`. Its signature is generated, by MLX's rules."""
     options = dict(compile_options or {})
     math_mode = options.pop("math_mode", "safe")
     if options:
         raise ValueError(f"[metal_kernel] The compile options {list(options)} are unknown.")
-    return MetalKernel(
+    return _array.MetalKernel(
         name,
         input_names,
         output_names,

@@ -1,6 +1,5 @@
 """Layers and losses on metalloid.core, under the names of `mlx.nn`."""
 
-from metalloid.core import sigmoid, tanh
 from metalloid.nn import losses
 from metalloid.nn._activations import (
     ELU,
@@ -26,9 +25,11 @@ from metalloid.nn._activations import (
     log_softmax,
     mish,
     relu,
+    sigmoid,
     silu,
     softmax,
     softplus,
+    tanh,
 )
 from metalloid.nn._layers import (
     Dropout,
@@ -91,3 +92,8 @@ __all__ = [
     "tanh",
     "value_and_grad",
 ]
+
+# Pickles should use the public names.
+for _name in __all__:
+    if callable(globals()[_name]):
+        globals()[_name].__module__ = __name__

@@ -8,6 +8,14 @@ import metalloid.core as mx
 from metalloid.nn._module import Module
 
 
+def sigmoid(x: mx.array) -> mx.array:
+    return mx.sigmoid(x)
+
+
+def tanh(x: mx.array) -> mx.array:
+    return mx.tanh(x)
+
+
 def relu(x: mx.array) -> mx.array:
     return mx.maximum(x, 0)
 
@@ -94,7 +102,7 @@ class Mish(_Activation):
 
 class Sigmoid(_Activation):
     def __init__(self) -> None:
-        super().__init__(mx.sigmoid)
+        super().__init__(sigmoid)
 
 
 class LogSigmoid(_Activation):
@@ -104,7 +112,7 @@ class LogSigmoid(_Activation):
 
 class Tanh(_Activation):
     def __init__(self) -> None:
-        super().__init__(mx.tanh)
+        super().__init__(tanh)
 
 
 class Softmax(_Activation):

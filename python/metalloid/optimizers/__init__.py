@@ -21,3 +21,7 @@ __all__ = [
     "linear_schedule",
     "step_decay",
 ]
+
+# Pickles should use the public names.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -4,6 +4,7 @@
 
 #include "cache/profiler_files.hpp"
 #include "cache/shared.hpp"
+#include "common/scalar_bytes.hpp"
 #include "cpu/cpu.hpp"
 #include "cuda/cuda.hpp"
 #include "runtime/checking.hpp"
@@ -26,14 +27,9 @@ void save_source_copies(const KernelModule& kernel, Unit& unit) {
   }
 }
 
-size_t size_of(mld_scalar scalar) {
-  constexpr std::array<size_t, 13> sizes = {0, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4};
-  return static_cast<size_t>(scalar) < sizes.size() ? sizes[scalar] : 0;
-}
-
 struct Constants final : Object {
   void set(const char* name, uint64_t index, mld_scalar scalar, uint32_t lanes, const void* value) {
-    const size_t size = size_of(scalar) * lanes;
+    const size_t size = size_t{scalar_bytes(static_cast<Scalar>(scalar))} * lanes;
     if (size == 0 || lanes > 4 || !value || (!name && index > max_constant_index)) {
       mistake = fmt::format(
           "function constant {} needs a scalar or vector value, and an index of at most {}",

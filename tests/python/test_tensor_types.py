@@ -56,7 +56,8 @@ template <int A, int B> constexpr int sum() { return A + B; }
 kernel void other_brackets(device int* out) {
   int steps = 0, list[sum<1, 2>()] = {5, 6, 7};
   auto [a, b] = array<int, 2>{1, 2}.__elems;
-  out[0] = list[++steps, sum<1, 1>()] + [a = a, b = b] { return 10 * (a + b); }() + 100 * steps;
+  out[0] = list[++steps, sum<1, 1>()] + [a = a, b = b] { return 10 * (a + b); }();
+  out[0] += 100 * steps;
 }
 """
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "common/scalar_bytes.hpp"
+
 namespace metalloid::check {
 namespace {
 
@@ -17,8 +19,7 @@ bool overlap(const Object& a, const Object& b) {
 
 // Kernels may leave an element's padding alone, and only a plain scalar or vector surely has none.
 bool may_have_padding(const ValueType& type) {
-  constexpr std::array<uint64_t, 13> sizes = {0, 1, 1, 1, 2, 2, 4, 4, 8, 8, 2, 2, 4};
-  return sizes[static_cast<size_t>(type.scalar)] * type.lanes != type.size;
+  return uint64_t{scalar_bytes(type.scalar)} * type.lanes != type.size;
 }
 
 }  // namespace

@@ -7,7 +7,8 @@
 namespace metalloid::frontend {
 
 // Replaces a constant shift count or divisor that would be undefined with the one that docs/ir.md
-// gives it. Operators inside the operands must have been done first.
+// gives it, or keeps Clang from folding it. Operators inside the operands must have been done
+// first.
 void define_constant_operand(clang::ASTContext& context, clang::BinaryOperator& operation);
 
 }  // namespace metalloid::frontend

@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <llvm/ADT/StringMap.h>
 
+#include <map>
+
 #include "frontend/ast/annotations.hpp"
 #include "frontend/ast/value_types.hpp"
 #include "frontend/diagnostics.hpp"
@@ -63,11 +65,10 @@ class Scanner {
 
  private:
   std::string host_name(const AnnotateAttr& annotation) const {
-    const Expr* argument = *annotation.args_begin();
+    const Expr* argument = annotation.args_size() == 1 ? *annotation.args_begin() : nullptr;
     const StringLiteral* literal = nullptr;
     Expr::EvalResult result;
-    if (annotation.args_size() == 1 && argument->EvaluateAsRValue(result, context_) &&
-        result.Val.isLValue()) {
+    if (argument && argument->EvaluateAsRValue(result, context_) && result.Val.isLValue()) {
       literal = dyn_cast_or_null<StringLiteral>(result.Val.getLValueBase().dyn_cast<const Expr*>());
     }
     if (!literal || literal->getCharByteWidth() != 1 || literal->getString().empty() ||

@@ -4,7 +4,6 @@
 #include <clang/AST/Decl.h>
 #include <llvm/ADT/MapVector.h>
 
-#include <map>
 #include <string>
 #include <vector>
 

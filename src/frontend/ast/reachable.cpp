@@ -1,5 +1,6 @@
 #include "frontend/ast/reachable.hpp"
 
+#include <clang/AST/DeclTemplate.h>
 #include <clang/AST/ExprCXX.h>
 #include <llvm/ADT/SetVector.h>
 
@@ -30,6 +31,15 @@ bool makes_pointer(const CastExpr& cast) {
   }
 }
 
+// A pointer to a lambda leads to an invoker, whose call exists only in the generated code.
+FunctionDecl* call_operator_of(const CXXMethodDecl& invoker) {
+  CXXMethodDecl* call = invoker.getParent()->getLambdaCallOperator();
+  const TemplateArgumentList* arguments = invoker.getTemplateSpecializationArgs();
+  if (!arguments) return call;
+  void* position = nullptr;
+  return call->getDescribedFunctionTemplate()->findSpecialization(arguments->asArray(), position);
+}
+
 // Walks the code that one definition would run.
 class BodyWalker {
  public:
@@ -50,6 +60,10 @@ class BodyWalker {
       for (FieldDecl* field : destructor->getParent()->fields()) use_destructor(field->getType());
       for (CXXBaseSpecifier& base : destructor->getParent()->bases())
         use_destructor(base.getType());
+    }
+    if (auto* method = dyn_cast<CXXMethodDecl>(&function);
+        method && method->isLambdaStaticInvoker()) {
+      use(call_operator_of(*method));
     }
     walk(function.getBody());
   }
@@ -193,6 +207,7 @@ Decl* UseGraph::definition_of(Decl& declaration) {
   }
 
   auto* function = cast<FunctionDecl>(&declaration);
+  // tokens/attributes.cpp put `extern` before each kernel's instantiation, to delay it until now.
   const bool is_kernel =
       function->getTemplateSpecializationKind() == TSK_ExplicitInstantiationDeclaration;
   if (is_kernel) function->setTemplateSpecializationKind(TSK_ImplicitInstantiation);

@@ -89,6 +89,16 @@ void check_lanes(const ASTContext& context, const CXXConstructExpr& construction
   }
 }
 
+// A vector is a class here, so C++ would let a store to a temporary one get lost.
+void check_assignment(const ASTContext& context, const CXXOperatorCallExpr& call) {
+  if (call.getOperator() != OO_Equal) return;
+  const Expr* target = call.getArg(0)->IgnoreParenImpCasts();
+  if (target->isLValue() || !number_type(context, target->getType())) return;
+  fail_at(
+      context, call.getOperatorLoc(),
+      fmt::format("cannot assign to a temporary '{}'", describe(context, target->getType()).name));
+}
+
 void check_call(const ASTContext& context, const CallExpr& call) {
   const FunctionDecl* callee = call.getDirectCallee();
   if (callee && find_attribute(*callee, "kernel")) {
@@ -99,7 +109,8 @@ void check_call(const ASTContext& context, const CallExpr& call) {
   if (const auto* member = dyn_cast<CXXMemberCallExpr>(&call); member && callee) {
     check_object(context, member->getMethodDecl(), *member->getImplicitObjectArgument(),
                  call.getExprLoc());
-  } else if (isa<CXXOperatorCallExpr>(call) && callee) {
+  } else if (const auto* operation = dyn_cast<CXXOperatorCallExpr>(&call); operation && callee) {
+    check_assignment(context, *operation);
     check_object(context, dyn_cast<CXXMethodDecl>(callee), *call.getArg(0), call.getExprLoc());
   }
 }

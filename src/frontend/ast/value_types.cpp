@@ -12,25 +12,9 @@ namespace {
 
 using namespace clang;
 
-struct ScalarFacts {
-  const char* name;
-  unsigned bytes;
-};
-
 // In the order of Scalar.
-constexpr std::array<ScalarFacts, 13> scalar_facts = {{{"void", 0},
-                                                       {"bool", 1},
-                                                       {"char", 1},
-                                                       {"uchar", 1},
-                                                       {"short", 2},
-                                                       {"ushort", 2},
-                                                       {"int", 4},
-                                                       {"uint", 4},
-                                                       {"long", 8},
-                                                       {"ulong", 8},
-                                                       {"half", 2},
-                                                       {"bfloat", 2},
-                                                       {"float", 4}}};
+constexpr std::array scalar_names = {"void", "bool", "char",  "uchar", "short",  "ushort", "int",
+                                     "uint", "long", "ulong", "half",  "bfloat", "float"};
 
 Scalar scalar_of(const ASTContext& context, QualType type) {
   if (type->isBooleanType()) return Scalar::boolean;
@@ -49,14 +33,6 @@ Scalar scalar_of(const ASTContext& context, QualType type) {
     default:
       return is_signed ? Scalar::i64 : Scalar::u64;
   }
-}
-
-// The arguments of `type` if it is an instance of the standard library's template `name`.
-const TemplateArgumentList* instance_of(QualType type, StringRef name) {
-  const auto* record =
-      dyn_cast_or_null<ClassTemplateSpecializationDecl>(type->getAsCXXRecordDecl());
-  const bool matches = record && record->getName() == name && is_in_stdlib(*record);
-  return matches ? &record->getTemplateArgs() : nullptr;
 }
 
 unsigned count(const TemplateArgument& argument) { return argument.getAsIntegral().getZExtValue(); }
@@ -87,6 +63,13 @@ NumberType innermost_numbers(const ASTContext& context, QualType type) {
 
 }  // namespace
 
+const TemplateArgumentList* instance_of(QualType type, StringRef name) {
+  const auto* record =
+      dyn_cast_or_null<ClassTemplateSpecializationDecl>(type->getAsCXXRecordDecl());
+  const bool matches = record && record->getName() == name && is_in_stdlib(*record);
+  return matches ? &record->getTemplateArgs() : nullptr;
+}
+
 std::optional<NumberType> number_type(const ASTContext& context, QualType type) {
   if (const auto* vector = instance_of(type, "__vec")) {
     return NumberType{scalar_of(context, vector->get(0).getAsType()), count(vector->get(1)),
@@ -97,10 +80,8 @@ std::optional<NumberType> number_type(const ASTContext& context, QualType type) 
 }
 
 std::string number_name(Scalar scalar, unsigned lanes) {
-  return scalar_facts[size_t(scalar)].name + (lanes == 1 ? "" : std::to_string(lanes));
+  return scalar_names[size_t(scalar)] + (lanes == 1 ? "" : std::to_string(lanes));
 }
-
-unsigned scalar_bytes(Scalar scalar) { return scalar_facts[size_t(scalar)].bytes; }
 
 ValueType describe(const ASTContext& context, QualType type) {
   Qualifiers dropped;
@@ -122,14 +103,18 @@ ValueType describe(const ASTContext& context, QualType type) {
   return value;
 }
 
-bool holds_pointer(QualType type) {
-  const Type* element = type->getBaseElementTypeUnsafe();
-  if (element->isPointerType() || element->isReferenceType()) return true;
+bool holds(QualType type, bool (*is_wanted)(QualType)) {
+  const QualType element(type->getBaseElementTypeUnsafe(), 0);
+  if (is_wanted(element)) return true;
   const CXXRecordDecl* record = element->getAsCXXRecordDecl();
   if (!record || !record->hasDefinition()) return false;
-  const auto inside = [](const auto& part) { return holds_pointer(part.getType()); };
+  const auto inside = [&](const auto& part) { return holds(part.getType(), is_wanted); };
   return llvm::any_of(llvm::make_pointee_range(record->fields()), inside) ||
          llvm::any_of(record->bases(), inside);
+}
+
+bool holds_pointer(QualType type) {
+  return holds(type, [](QualType part) { return part->isPointerOrReferenceType(); });
 }
 
 }  // namespace metalloid::frontend

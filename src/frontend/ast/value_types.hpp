@@ -15,6 +15,9 @@ struct NumberType {
   bool packed = false;
 };
 
+// The arguments of `type` if it is an instance of the standard library's template `name`.
+const clang::TemplateArgumentList* instance_of(clang::QualType type, llvm::StringRef name);
+
 // Set for scalars and vectors alone.
 std::optional<NumberType> number_type(const clang::ASTContext& context, clang::QualType type);
 
@@ -22,9 +25,9 @@ std::optional<NumberType> number_type(const clang::ASTContext& context, clang::Q
 ValueType describe(const clang::ASTContext& context, clang::QualType type);
 
 std::string number_name(Scalar scalar, unsigned lanes);
-unsigned scalar_bytes(Scalar scalar);
 
-// Whether the type is, or has somewhere inside it, a pointer or reference.
-bool holds_pointer(clang::QualType type);
+// Whether the type is a wanted one, or has one somewhere inside it.
+bool holds(clang::QualType type, bool (*is_wanted)(clang::QualType));
+bool holds_pointer(clang::QualType type);  // or a reference
 
 }  // namespace metalloid::frontend

@@ -5,6 +5,7 @@
 #include <llvm/IR/Instructions.h>
 
 #include "common/error.hpp"
+#include "common/scalar_bytes.hpp"
 #include "frontend/ast/value_types.hpp"
 
 namespace metalloid::frontend {

@@ -1,5 +1,5 @@
 // GEMM in plain arithmetic, through tiles in threadgroup memory. It needs no matrix hardware, and
-// is the baseline for the other two.
+// is the baseline for the other GEMMs.
 #pragma once
 
 #include "gemm_params.h"

@@ -1,13 +1,17 @@
 // The part of FunctionDecoder that only the checker's programs need.
+#include <functional>
+
 #include "check/function_decoder.hpp"
 #include "check/instrument.hpp"
 
 namespace metalloid::check {
 namespace {
 
-using Region = llvm::SmallSetVector<const llvm::BasicBlock*, 8>;
-
 constexpr size_t max_region_blocks = 256;
+
+// Past these, a branch is taken to write the whole of each variable.
+constexpr size_t max_exact_writes = 16;
+constexpr size_t max_steps_ahead = 16;
 
 uint32_t exponent_mask(const llvm::Type* type) {
   if (type->isFloatTy()) return 0x7f800000;
@@ -65,6 +69,47 @@ void FunctionDecoder::check_subscript(Register address, const llvm::Value* index
         .offset = index->getType()->getIntegerBitWidth()});
 }
 
+// A buffer, or memory that was cast to a struct, has padding that only the copy's type shows.
+Register FunctionDecoder::add_copied_type(const llvm::MemTransferInst& copy) {
+  const auto* size = llvm::dyn_cast<llvm::ConstantInt>(copy.getLength());
+  for (llvm::Type* type : {type_at(copy.getRawSource()), type_at(copy.getRawDest())}) {
+    if (!size || !type || !size->equalsInt(module_.layout().getTypeAllocSize(type)) ||
+        size->getZExtValue() > max_private_bytes) {
+      continue;
+    }
+    module_.variables().add_first_states(type, function_.copied_types.emplace_back());
+    return static_cast<Register>(function_.copied_types.size() - 1);
+  }
+  return 0;
+}
+
+// Works out an address of the region's before the branch, if nothing in between can change it.
+std::optional<Register> FunctionDecoder::decode_ahead(const llvm::Value* pointer,
+                                                      const Region& region) {
+  llvm::SmallVector<const llvm::Instruction*> steps;
+  size_t visits = 0;
+  const std::function<bool(const llvm::Value*)> add_steps = [&](const llvm::Value* value) {
+    const auto* step = llvm::dyn_cast<llvm::Instruction>(value);
+    if (!step || !region.contains(step->getParent())) return true;
+    if (++visits > max_steps_ahead || !module_.effects().only_computes(*step)) return false;
+    const auto* call = llvm::dyn_cast<llvm::CallInst>(step);
+    if (!llvm::all_of(call ? call->args() : step->operands(), add_steps)) return false;
+    steps.push_back(step);
+    return true;
+  };
+  if (!add_steps(pointer)) return std::nullopt;
+
+  // The steps get their lasting registers when their own blocks are decoded.
+  llvm::SmallVector<Registers> earlier;
+  for (const llvm::Instruction* step : steps) {
+    Registers result = decode(*step);
+    earlier.push_back(std::exchange(values_[step], std::move(result)));
+  }
+  const Register address = register_of(pointer);
+  for (const llvm::Instruction* step : llvm::reverse(steps)) values_[step] = earlier.pop_back_val();
+  return address;
+}
+
 // Clang makes a branch of `a < b ? b : a`, where a GPU only selects. Garbage may decide such a
 // branch as harmlessly as it may be added, so long as all that it decides counts as garbage too.
 std::optional<Join> FunctionDecoder::find_join(const llvm::BasicBlock& block) {
@@ -74,7 +119,7 @@ std::optional<Join> FunctionDecoder::find_join(const llvm::BasicBlock& block) {
   if (!end) return std::nullopt;
 
   Region region;
-  Effects::Targets targets;
+  Effects::Writes writes;
   const auto add_successors = [&](const llvm::BasicBlock* from) {
     for (const llvm::BasicBlock* next : llvm::successors(from)) {
       if (next != end) region.insert(next);
@@ -84,17 +129,27 @@ std::optional<Join> FunctionDecoder::find_join(const llvm::BasicBlock& block) {
   for (size_t i = 0; i < region.size(); ++i) {
     const bool decides_loop = region[i] == &block && is_users(source_);
     if (decides_loop || i == max_region_blocks ||
-        !module_.effects().add_targets(*region[i], targets)) {
+        !module_.effects().add_writes(*region[i], writes)) {
       return std::nullopt;
     }
     add_successors(region[i]);
   }
 
   Join join{.stop = order_.stop_of(end)};
-  for (const llvm::Value* target : targets) {
-    const auto* parameter = llvm::dyn_cast<llvm::Argument>(target);
-    if ((parameter && !parameter->hasByValAttr()) || !values_.contains(target)) return std::nullopt;
-    join.variables.push_back(register_of(target));
+  for (const Effects::Write& write : writes) {
+    const auto* parameter = llvm::dyn_cast<llvm::Argument>(write.variable);
+    if ((parameter && !parameter->hasByValAttr()) || !values_.contains(write.variable))
+      return std::nullopt;
+  }
+  const bool may_be_exact = writes.size() <= max_exact_writes && !region.contains(&block);
+  for (const Effects::Write& write : writes) {
+    JoinTarget target{.pointer = pointer_of(write.variable)};
+    if (const auto address =
+            may_be_exact && write.size != 0 ? decode_ahead(write.pointer, region) : std::nullopt) {
+      target.pointer.address = *address;
+      target.size = write.size;
+    }
+    if (!llvm::is_contained(join.targets, target)) join.targets.push_back(target);
   }
   for (const llvm::PHINode& phi : end->phis()) {
     if (depends_on_path(phi, block, region)) {

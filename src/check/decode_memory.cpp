@@ -3,7 +3,6 @@
 #include <llvm/IR/GetElementPtrTypeIterator.h>
 
 #include "check/function_decoder.hpp"
-#include "check/instrument.hpp"
 
 namespace metalloid::check {
 namespace {
@@ -46,9 +45,8 @@ Registers FunctionDecoder::decode_address(const llvm::GetElementPtrInst& address
   Pointer pointer = pointer_of(address.getPointerOperand());
   const size_t first_instruction = function_.code.size();
   uint64_t offset = 0;
-  uint64_t extent = vector_extent(address);  // of the array that the next index goes into
-  const bool stays_in_element =
-      extent != 0 || (address.getNumIndices() > 1 && is_zero(address.getOperand(1)));
+  uint64_t extent = 0;  // of the array that the next index goes into
+  const bool stays_in_element = address.getNumIndices() > 1 && is_zero(address.getOperand(1));
   for (auto step = llvm::gep_type_begin(address); step != llvm::gep_type_end(address); ++step) {
     const llvm::Value* index = step.getOperand();
     const auto* known = llvm::dyn_cast<llvm::ConstantInt>(index);
@@ -170,6 +168,7 @@ Registers FunctionDecoder::decode_transfer(const llvm::MemIntrinsic& call) {
         .polls = call.isVolatile(),
         .alignment = alignment_at(call.getDestAlign()),
         .detail = copies ? alignment_at(copies->getSourceAlign()) : 1U,
+        .result = copies && module_.for_checker() ? add_copied_type(*copies) : 0,
         .a = source[0],
         .b = copies ? source[1] : zero_register,
         .c = register_of(call.getLength()),

@@ -63,6 +63,7 @@ void FunctionDecoder::decode_parameters() {
     const Pointer original = pointer_of(&parameter);
     values_[&parameter] = add_variable(parameter.getName(), parameter.getParamByValType());
     emit({.opcode = Opcode::copy_bytes,
+          .detail = 1,
           .a = original.address,
           .b = original.object,
           .c = module_.number(size),

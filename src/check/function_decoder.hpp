@@ -1,6 +1,7 @@
 // Turns one function's IR into register instructions on scalars.
 #pragma once
 
+#include <llvm/ADT/SetVector.h>
 #include <llvm/Analysis/PostDominators.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -12,6 +13,9 @@
 #include "check/module_decoder.hpp"
 
 namespace metalloid::check {
+
+// The blocks between a branch and the place where its sides meet.
+using Region = llvm::SmallSetVector<const llvm::BasicBlock*, 8>;
 
 // A value that only renames or regroups others, as most casts do, shares their registers.
 class FunctionDecoder {
@@ -62,7 +66,9 @@ class FunctionDecoder {
   Registers decode_probe(const llvm::CallInst& call);
   Registers decode_unset(const llvm::CallInst& call);
   void check_subscript(Register address, const llvm::Value* index, uint64_t extent);
+  Register add_copied_type(const llvm::MemTransferInst& copy);
   std::optional<Join> find_join(const llvm::BasicBlock& block);
+  std::optional<Register> decode_ahead(const llvm::Value* pointer, const Region& region);
 
   Registers registers_of(const llvm::Value* value);
   Register register_of(const llvm::Value* value) { return registers_of(value).front(); }

@@ -21,7 +21,6 @@ using llvm::Instruction;
 
 constexpr StringLiteral probe_name = "mld.probe";
 constexpr StringLiteral unset_name = "mld.unset";
-constexpr StringLiteral extent_mark = "mld.extent";
 constexpr unsigned max_inlined_instructions = 1000;
 
 StringRef file_of(const Function& function) {
@@ -52,6 +51,7 @@ bool may_assume_finite(const Instruction& instruction) {
     return false;
   }
   if (isa<FPTruncInst>(instruction)) return true;
+  if (isa<SIToFPInst, UIToFPInst>(instruction)) return instruction.getType()->isHalfTy();
   const auto* call = dyn_cast<CallInst>(&instruction);
   if (call && call->getCalledFunction() && is_math(*call->getCalledFunction())) return true;
   return (instruction.isBinaryOp() || isa<IntrinsicInst>(instruction)) &&
@@ -64,7 +64,7 @@ void probe_result(Instruction& instruction) {
   for (Value* operand : call ? call->args() : std::as_const(instruction).operands()) {
     if (operand->getType()->isFloatingPointTy()) values.push_back(operand);
   }
-  if (values.size() < 2 || values.size() > 4) return;
+  if ((call && values.size() < 2) || values.size() > 4) return;
   IRBuilder<> builder(instruction.getNextNode());
   builder.SetCurrentDebugLocation(instruction.getDebugLoc());
   emit_probe(builder, Probe::finite, values);
@@ -89,20 +89,6 @@ void fail_on_nan(AtomicCmpXchgInst& exchange) {
   exit->setOperand(0, builder.CreateAnd(exit->getOperand(0), builder.CreateNot(is_nan)));
 }
 
-// The standard library subscripts a vector as (&v.x)[i].
-void mark_vector_subscript(GetElementPtrInst& address) {
-  const auto* first = dyn_cast<GetElementPtrInst>(address.getPointerOperand());
-  auto* vector = first ? dyn_cast<StructType>(first->getSourceElementType()) : nullptr;
-  if (!vector || !vector->hasName() || !vector->getName().contains("metal::__vec") ||
-      !first->hasAllZeroIndices() || address.getNumIndices() != 1) {
-    return;
-  }
-  Constant* lanes = ConstantInt::get(Type::getInt32Ty(address.getContext()),
-                                     count(vector->elements(), address.getSourceElementType()));
-  address.setMetadata(extent_mark,
-                      MDNode::get(address.getContext(), ConstantAsMetadata::get(lanes)));
-}
-
 void add_probes(Function& function, bool fast_math) {
   const bool in_library = !is_users(function);
   if (is_math(function) && function.getSubprogram()->getName() == "fast_tanh") {
@@ -113,7 +99,6 @@ void add_probes(Function& function, bool fast_math) {
     if (fast_math && may_assume_finite(instruction)) probe_result(instruction);
     if (!in_library) continue;
     if (auto* exchange = dyn_cast<AtomicCmpXchgInst>(&instruction)) fail_on_nan(*exchange);
-    if (auto* address = dyn_cast<GetElementPtrInst>(&instruction)) mark_vector_subscript(*address);
   }
 }
 
@@ -203,11 +188,6 @@ bool is_users(const llvm::Function& function) {
 
 bool is_probe(const CallInst& call) { return call.getCalledOperand()->getName() == probe_name; }
 bool is_unset(const CallInst& call) { return call.getCalledOperand()->getName() == unset_name; }
-
-uint64_t vector_extent(const GetElementPtrInst& address) {
-  const MDNode* mark = address.getMetadata(extent_mark);
-  return mark ? mdconst::extract<ConstantInt>(mark->getOperand(0))->getZExtValue() : 0;
-}
 
 void instrument(Module& module, bool fast_math) {
   // As instructions, constant subscripts are checked like any other.

@@ -16,7 +16,4 @@ bool is_users(const llvm::Function& function);
 bool is_probe(const llvm::CallInst& call);
 bool is_unset(const llvm::CallInst& call);
 
-// The number of lanes if this is a vector's subscript, or else 0.
-uint64_t vector_extent(const llvm::GetElementPtrInst& address);
-
 }  // namespace metalloid::check

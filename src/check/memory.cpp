@@ -19,23 +19,6 @@ Object buffer_object(const backend::Memory& memory) {
   return {.address = memory.address, .size = memory.size, .bytes = memory.host};
 }
 
-// Calls `visit` with the size as a compile-time constant, if it is a common one.
-template <class Visit>
-void with_size(unsigned size, Visit visit) {
-  switch (size) {
-    case 1:
-      return visit(std::integral_constant<unsigned, 1>{});
-    case 2:
-      return visit(std::integral_constant<unsigned, 2>{});
-    case 4:
-      return visit(std::integral_constant<unsigned, 4>{});
-    case 8:
-      return visit(std::integral_constant<unsigned, 8>{});
-    default:
-      return visit(size);
-  }
-}
-
 template <class Word>
 bool replace_word(std::byte* bytes, uint64_t old, uint64_t value) {
   auto expected = static_cast<Word>(old);
@@ -155,7 +138,7 @@ const Object& Memory::object_of(ObjectId id, uint64_t address, uint64_t size) co
 }
 
 void Memory::load(Lanes& values, Pointers from, unsigned size, Mask mask) const {
-  with_size(size, [&](auto known_size) {
+  with_size<4, 8, 2, 1>(size, [&](auto known_size) {
     for_each_lane(mask, [&](unsigned lane) {
       const Place place = locate(from, lane, known_size);
       uint64_t value = 0;
@@ -167,7 +150,7 @@ void Memory::load(Lanes& values, Pointers from, unsigned size, Mask mask) const 
 
 Mask Memory::store(Pointers to, const Lanes& values, unsigned size, Mask mask) {
   Mask dropped = 0;
-  with_size(size, [&](auto known_size) {
+  with_size<4, 8, 2, 1>(size, [&](auto known_size) {
     for_each_lane(mask, [&](unsigned lane) {
       const Place place = locate_write(to, lane, known_size, dropped);
       if (place.size == known_size) std::memcpy(place.bytes(), &values[lane], known_size);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "backend/backend.hpp"
@@ -31,6 +32,18 @@ struct Object {
   std::string_view name{};
   Watch* watch = nullptr;  // what the checker keeps about it
 };
+
+// Calls `visit` with the size as a compile-time constant, if it is one of the common ones.
+template <uint64_t Common, uint64_t... Others, class Visit>
+[[gnu::always_inline]] inline void with_size(uint64_t size, Visit visit) {
+  if (size == Common) {
+    visit(std::integral_constant<uint64_t, Common>{});
+  } else if constexpr (sizeof...(Others) != 0) {
+    with_size<Others...>(size, visit);
+  } else {
+    visit(size);
+  }
+}
 
 // What all the threads of a dispatch share.
 class SharedMemory {

@@ -46,7 +46,7 @@ enum class Opcode : uint8_t {
   store_pointer,     // a and b
   update,            // as load, and atomically stores function(result, a)
   compare_exchange,  // as load, and atomically stores b if the result is a
-  copy_bytes,        // c bytes, from the pointer in a and b, aligned to `detail`
+  copy_bytes,        // c bytes, from the pointer in a and b, aligned to `detail`; see copied_types
   fill_bytes,        // c bytes of the value a
   primitive,         // result = the Primitive `detail` of a and b
   call,              // of the function at address a; `detail` indexes Function::arguments
@@ -95,6 +95,8 @@ enum ByteState : uint8_t { defined_byte, unwritten_byte, tainted_byte };
 struct Pointer {
   Register address = zero_register;
   Register object = zero_register;
+
+  bool operator==(const Pointer&) const = default;
 };
 
 struct Instruction {
@@ -126,11 +128,19 @@ struct Edge {
   std::vector<Move> moves{};  // for the phis that it leads to
 };
 
+// Part of a private variable, or with a size of 0 the whole of it.
+struct JoinTarget {
+  Pointer pointer;
+  uint64_t size = 0;
+
+  bool operator==(const JoinTarget&) const = default;
+};
+
 // Where the sides of a branch meet, and all that they can have changed by then.
 struct Join {
   uint32_t stop = 0;
   std::vector<Register> registers{};
-  std::vector<Register> variables{};  // their addresses
+  std::vector<JoinTarget> targets{};
 };
 
 struct Branch {
@@ -168,6 +178,9 @@ struct Function {
   std::vector<Stop> stops;
   std::vector<Branch> branches;
   std::vector<std::vector<Register>> arguments;
+
+  // For the checker, the first states of what a copy moves, by its `result`. The first is empty.
+  std::vector<std::vector<ByteState>> copied_types{1};
 };
 
 struct Variable {

@@ -72,7 +72,7 @@ void run_simd_function(Primitive primitive, Lanes& result, const Lanes& a, const
     case Primitive::shuffle:
       return for_each_lane(mask, [&](unsigned lane) {
         const unsigned source = b[lane] % simd_width;
-        result[lane] = ((mask >> source) & 1) != 0 ? a[source] : 0;
+        result[lane] = has_lane(mask, source) ? a[source] : 0;
       });
     case Primitive::ballot:
       return fill_lanes(result, mask & ~lanes_equal_to(a, 0, mask), mask);

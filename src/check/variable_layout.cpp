@@ -13,6 +13,17 @@ bool holds_pointers(const Type* type) {
   return type->isPointerTy() || any_of(type->subtypes(), holds_pointers);
 }
 
+Type* type_at(const Value* pointer) {
+  while (const auto* cast = dyn_cast<AddrSpaceCastInst>(pointer)) {
+    pointer = cast->getPointerOperand();
+  }
+  if (const auto* variable = dyn_cast<AllocaInst>(pointer)) {
+    return variable->getAllocatedType();
+  }
+  const auto* element = dyn_cast<GetElementPtrInst>(pointer);
+  return element ? element->getResultElementType() : nullptr;
+}
+
 VariableLayout::VariableLayout(const Module& module) : layout_(module.getDataLayout()) {
   for (const llvm::Function& function : module) {
     for (const llvm::Instruction& instruction : instructions(function)) {
@@ -38,12 +49,16 @@ Label VariableLayout::label(std::string name, Type* type, Space space) const {
   return label;
 }
 
-// Clang spells padding, and an empty struct, as bytes. Unlike the user's, no code refers to them.
+// Clang spells padding, and an empty struct, as bytes. Unlike the user's, no code refers to them,
+// and they are no more than it takes to reach the alignment of what follows.
 bool VariableLayout::is_padding(StructType* record, unsigned field) const {
-  const Type* type = record->getElementType(field);
+  Type* type = record->getElementType(field);
   const bool is_bytes = (type->isArrayTy() ? type->getArrayElementType() : type)->isIntegerTy(8);
-  const bool may_be_empty = record->getNumElements() == 1 || type->isArrayTy();
-  return is_bytes && (field != 0 || may_be_empty) && !addressed_fields_.contains({record, field});
+  if (!is_bytes || addressed_fields_.contains({record, field})) return false;
+  if (record->getNumElements() == 1) return !type->isArrayTy();
+  const uint64_t size = layout_.getTypeAllocSize(type);
+  const uint64_t end = layout_.getStructLayout(record)->getElementOffset(field) + size;
+  return (field != 0 || type->isArrayTy()) && size <= (end & -end);
 }
 
 void VariableLayout::add_first_states(Type* type, std::vector<ByteState>& states) const {

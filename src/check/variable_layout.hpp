@@ -10,6 +10,9 @@ namespace metalloid::check {
 
 bool holds_pointers(const llvm::Type* type);
 
+// What the pointer points to, or null where the IR does not say.
+llvm::Type* type_at(const llvm::Value* pointer);
+
 class VariableLayout {
  public:
   explicit VariableLayout(const llvm::Module& module);

@@ -86,7 +86,8 @@ METAL_FUNC T refract(A incident, B normal, __element_t<T> eta) {
   float ratio = eta;
   float cosine = __float_dot<T>(normal, incident);
   float k = 1.0f - ratio * ratio * (1.0f - cosine * cosine);
-  T bent = eta * T(incident) - __element_t<T>(ratio * cosine + metal::sqrt(k)) * T(normal);
+  float root = metal::sqrt(__math::at_least(k, 0.0f));  // the checker warns of even an unused NaN
+  T bent = eta * T(incident) - __element_t<T>(ratio * cosine + root) * T(normal);
   return k < 0.0f ? T(0) : bent;
 }
 

@@ -80,11 +80,8 @@ __METAL_FLOAT_LIMITS(float, FLT)
 __METAL_FLOAT_LIMITS(half, HALF)
 __METAL_FLOAT_LIMITS(bfloat, BFLT)
 
-template <class T>
-struct numeric_limits : _numeric_limits_impl<remove_cv_t<T>> {};
-
 // The limits of a vector are scalars, which splat.
-template <class T, int N, bool Packed>
-struct numeric_limits<__vec<T, N, Packed>> : numeric_limits<T> {};
+template <class T>
+struct numeric_limits : _numeric_limits_impl<__lane_t<T>> {};
 
 }  // namespace metal

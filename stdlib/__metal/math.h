@@ -142,8 +142,12 @@ METAL_FUNC __real_t<T> frexp(T x, thread __rebind_t<T, int>& exponent) {
   return __frexp_fraction(x);
 }
 
+// An integer in place of a function's second result would truncate its argument and its first too.
 template <class T>
-METAL_FUNC T modf(__value_t<T> x, thread T& whole) {
+using __unless_integer = enable_if_t<!__is_integral(__element_t<T>), T>;
+
+template <class T>
+METAL_FUNC __unless_integer<T> modf(__value_t<T> x, thread T& whole) {
   whole = metal::trunc(x);
   return __fraction_with_sign(x);
 }
@@ -156,11 +160,11 @@ __METAL_IN_BOTH_VARIANTS(ilogb)
 __METAL_IN_BOTH_VARIANTS(ldexp)
 __METAL_IN_BOTH_VARIANTS(modf)
 
-#define __METAL_SINCOS(variant)                           \
-  template <class T>                                      \
-  METAL_FUNC T sincos(__value_t<T> x, thread T& cosine) { \
-    cosine = variant::cos(x);                             \
-    return variant::sin(x);                               \
+#define __METAL_SINCOS(variant)                                             \
+  template <class T>                                                        \
+  METAL_FUNC __unless_integer<T> sincos(__value_t<T> x, thread T& cosine) { \
+    cosine = variant::cos(x);                                               \
+    return variant::sin(x);                                                 \
   }
 
 __METAL_SINCOS(metal)

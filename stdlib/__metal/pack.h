@@ -31,7 +31,7 @@ struct Snorm {
 
 struct Srgb {
   static METAL_FUNC uint encode(float x, uint bits) {
-    float curved = 1.055f * __math::powr(x, 1.0f / 2.4f) - 0.055f;
+    float curved = 1.055f * __math::powr(__math::saturate(x), 1.0f / 2.4f) - 0.055f;
     return Unorm::encode(x < 0.0031308f ? 12.92f * x : curved, bits);
   }
   static METAL_FUNC float decode(uint field, uint bits) {

@@ -40,7 +40,8 @@ METAL_FUNC constexpr bool all(bool x) { return x; }
 
 template <int N>
 METAL_FUNC constexpr bool any(vec<bool, N> x) {
-  bool found = x[0] | x[1];
+  bool found = x[0];
+  if constexpr (N > 1) found |= x[1];
   if constexpr (N > 2) found |= x[2];
   if constexpr (N > 3) found |= x[3];
   if constexpr (N > 4) {

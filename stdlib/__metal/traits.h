@@ -85,17 +85,29 @@ struct remove_addrspace<constant T> : __identity<T> {};
 template <class T>
 using remove_addrspace_t = typename remove_addrspace<T>::type;
 
-#define __METAL_PREDICATE(name)                 \
-  template <class T>                            \
-  struct name : bool_constant<__##name(T)> {};  \
-  template <class T>                            \
-  constexpr constant bool name##_v = __##name(T);
+// vector.h specialises this, which gives a vector the traits and the limits of its lanes.
+template <class T>
+struct __vector_traits {
+  using lane = T;
+  enum { lanes = 0 };
+};
+template <class T>
+using __vector_traits_of = __vector_traits<remove_cv_t<remove_addrspace_t<T>>>;
+template <class T>
+using __lane_t = typename __vector_traits_of<T>::lane;
+
+#define __METAL_PREDICATE_OF(name, Subject)          \
+  template <class T>                                 \
+  struct name : bool_constant<__##name(Subject)> {}; \
+  template <class T>                                 \
+  constexpr constant bool name##_v = __##name(Subject);
+#define __METAL_PREDICATE(name) __METAL_PREDICATE_OF(name, T)
+__METAL_PREDICATE_OF(is_integral, __lane_t<T>)
+__METAL_PREDICATE_OF(is_floating_point, __lane_t<T>)
+__METAL_PREDICATE_OF(is_arithmetic, __lane_t<T>)
+__METAL_PREDICATE_OF(is_signed, __lane_t<T>)
+__METAL_PREDICATE_OF(is_unsigned, __lane_t<T>)
 __METAL_PREDICATE(is_void)
-__METAL_PREDICATE(is_integral)
-__METAL_PREDICATE(is_floating_point)
-__METAL_PREDICATE(is_arithmetic)
-__METAL_PREDICATE(is_signed)
-__METAL_PREDICATE(is_unsigned)
 __METAL_PREDICATE(is_scalar)
 __METAL_PREDICATE(is_fundamental)
 __METAL_PREDICATE(is_array)
@@ -112,6 +124,7 @@ __METAL_PREDICATE(is_volatile)
 __METAL_PREDICATE(is_trivially_copyable)
 __METAL_PREDICATE(is_standard_layout)
 #undef __METAL_PREDICATE
+#undef __METAL_PREDICATE_OF
 
 #define __METAL_RELATION(name)                    \
   template <class A, class B>                     \

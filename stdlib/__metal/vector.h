@@ -18,18 +18,16 @@
     return result;                                                                          \
   }
 
-// Choices of F, for operands named a, b and c.
+// Choices of F, for operands named a and b.
 #define __METAL_INFIX(lane, op) a lane op b lane
-#define __METAL_CALL1(lane, f) f(a lane)
-#define __METAL_CALL2(lane, f) f(a lane, b lane)
-#define __METAL_CALL3(lane, f) f(a lane, b lane, c lane)
+#define __METAL_PREFIX(lane, op) op(a lane)
 
 namespace metal {
 
 #define __METAL_BINARY(Result, op) \
   friend __METAL_CONSTEXPR Result operator op(__V a, __V b) { __METAL_LANES(Result, __METAL_INFIX, op) }
 #define __METAL_UNARY(Result, op) \
-  friend __METAL_CONSTEXPR Result operator op(__V a) { __METAL_LANES(Result, __METAL_CALL1, op) }
+  friend __METAL_CONSTEXPR Result operator op(__V a) { __METAL_LANES(Result, __METAL_PREFIX, op) }
 
 // The forms with a scalar also take a class that converts to one.
 #define __METAL_ARITHMETIC(op)                                                 \
@@ -71,8 +69,16 @@ struct __vec_operators : __metal_vector_members {
   __METAL_BINARY(__B, ||)
   __METAL_UNARY(__V, -)
   __METAL_UNARY(__V, +)
-  __METAL_UNARY(__V, ~)
   __METAL_UNARY(__B, !)
+
+  // A bool lane has one bit. Promoted to int, its complement would always be true.
+  friend __METAL_CONSTEXPR __V operator~(__V a) {
+    if constexpr (__is_same(T, bool)) {
+      return !a;
+    } else {
+      __METAL_LANES(__V, __METAL_PREFIX, ~)
+    }
+  }
 };
 
 #undef __METAL_BINARY
@@ -80,6 +86,9 @@ struct __vec_operators : __metal_vector_members {
 #undef __METAL_ARITHMETIC
 #undef __METAL_SHIFT_LANE
 #undef __METAL_SHIFT
+#undef __METAL_INFIX
+#undef __METAL_PREFIX
+#undef __METAL_LANES
 
 template <class T, class U, int N, enable_if_t<!__is_same(T, U), int> = 0>
 __METAL_CONSTEXPR vec<T, N> operator<<(vec<T, N> a, vec<U, N> b) {
@@ -219,28 +228,19 @@ struct alignas(sizeof(T) * (Packed ? 1 : N)) __vec : __vec_operators<T, N> {
 
 #undef __METAL_VECTOR_COPIES
 
-template <class T>
-struct vec_elements : integral_constant<int, 0> {};
 template <class T, int N, bool Packed>
-struct vec_elements<__vec<T, N, Packed>> : integral_constant<int, N> {};
+struct __vector_traits<__vec<T, N, Packed>> {
+  using lane = T;
+  enum { lanes = N };
+};
 
 template <class T>
-struct is_vector : bool_constant<(vec_elements<remove_cv_t<T>>::value > 0)> {};
+struct vec_elements : integral_constant<int, __vector_traits_of<T>::lanes> {};
+
+template <class T>
+struct is_vector : bool_constant<(vec_elements<T>::value > 0)> {};
 template <class T>
 constexpr constant bool is_vector_v = is_vector<T>::value;
-
-// A vector has the traits of its lanes.
-#define __METAL_LANE_TRAIT(name)                    \
-  template <class T, int N, bool Packed>            \
-  struct name<__vec<T, N, Packed>> : name<T> {};    \
-  template <class T, int N, bool Packed>            \
-  constexpr constant bool name##_v<__vec<T, N, Packed>> = name##_v<T>;
-__METAL_LANE_TRAIT(is_integral)
-__METAL_LANE_TRAIT(is_floating_point)
-__METAL_LANE_TRAIT(is_arithmetic)
-__METAL_LANE_TRAIT(is_signed)
-__METAL_LANE_TRAIT(is_unsigned)
-#undef __METAL_LANE_TRAIT
 
 template <class T, int N, bool Packed>
 struct make_signed<__vec<T, N, Packed>> : __identity<__vec<make_signed_t<T>, N, Packed>> {};

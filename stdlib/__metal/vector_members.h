@@ -99,6 +99,7 @@ struct __metal_vector_members {
     } else {
       // A constant expression may not step from one member to the next.
       if (__builtin_is_constant_evaluated()) {
+        if (i == 0) return v.x;
         if (i == 1) return v.y;
         if constexpr (V::__size > 2) {
           if (i == 2) return v.z;
@@ -107,7 +108,9 @@ struct __metal_vector_members {
           if (i == 3) return v.w;
         }
       }
-      return (&v.x)[i];
+      // As an array, the lanes have a length that the checker sees.
+      using Lanes = metal::remove_reference_t<decltype((v.x))>[V::__size];
+      return (*(Lanes*)&v.x)[i];
     }
   }
 

@@ -70,6 +70,7 @@ BOUNDS = [
          s.a[i % «3¦2»] = 1; // here
          y[i] = s.b;"""),
     case("vector", "out-of-bounds", "float4 v[2] = {};\ny[i] = v[0][i % «5¦4»]; // here"),
+    case("vector of bytes", "out-of-bounds", "uchar3 v = 1;\ny[i] = v[i % «4¦3»]; // here"),
     case("pointer in a struct", "out-of-bounds", """struct View { device float* p; uint n; };
          void put(View v, uint i) { v.p[i] = 1; } // here
          ---put({y + «1¦0», 64}, i);""", says="'y[64]'"),
@@ -96,6 +97,10 @@ RACES = [
          EXCHANGE.format("«simdgroup¦threadgroup»_barrier(mem_flags::mem_threadgroup);", "63 - t")),
     case("lockstep", "lockstep",
          EXCHANGE.format("«¦simdgroup_barrier(mem_flags::mem_threadgroup);»", "t ^ 1"), "warning"),
+    case("stores on both sides", "lockstep",
+         "if (lane % 2) y[0] = 1;\nelse y[«0¦1»] = 2; // here", "warning", grid=32),
+    case("a store by other lanes", "lockstep",
+         "if (lane < «2¦32») y[32] = x[0];\ny[i] = y[32]; // here", "warning", grid=32, size=64),
     case("overwritten with the same value", "race", """
          threadgroup float s[64];
          float sum = 0;
@@ -185,6 +190,19 @@ GARBAGE = [
          float2 w = 1;
          if (v > 1) w = float2(2); // here
          y[i] = w.y;"""),
+    *(case(f"choice of {name} not taken", "uninitialized", f"""
+         float v«¦ = 0»;
+         {declaration} = {{}};
+         if (v > 1) w[{index}] = 2; // here
+         y[i] = w[1];""") for name, declaration, index in [
+        ("an element", "float w[2]", "i % 2"), ("a lane", "float2 w", "i % 2"),
+        ("a loaded index", "float w[2]", "int(x[i])")]),
+    case("bytes", "uninitialized", "array<uchar, 4> a«¦ = {}»;\ny[i] = as_type<uint>(a); // here"),
+    case("member of a cast copy", "uninitialized", """struct S { float a; ushort b; };---
+         threadgroup float raw[128];
+         threadgroup S* s = (threadgroup S*)raw;
+         s[t].a = 1«¦, s[t].b = 2»;
+         if (i < 32) ((device S*)y)[i] = s[t]; // here"""),
     case("through math", "uninitialized", "float2 v«¦ = 1»;\nv.x = 1;\ny[i] = sin(v).y; // here"),
     case("member of a copy", "uninitialized", """struct S { float a; float b; };---
          S s«¦ = {}»;
@@ -263,6 +281,7 @@ CONTROL = [
     case("exp", "non-finite", "y[i] = exp(x[i] * «100¦10»); // here", "warning"),
     case("sqrt", "non-finite", "y[i] = sqrt(float3(«-¦»x[i])).z; // here", "warning", says="NaN"),
     case("half", "non-finite", "y[i] = half(x[i] * «1e5f¦1e4f»); // here", "warning"),
+    case("half of an integer", "non-finite", "y[i] = half(i * «2000¦1000»); // here", "warning"),
 ]  # fmt: skip
 
 

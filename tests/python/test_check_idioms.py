@@ -27,6 +27,13 @@ IDIOMS = {
         s.c = 1, s.v = float3(1, 2, 3), s.h = 4;
         if (i == 0) *(device S*)y = s;
         if (i == 1) ((device float3*)y)[4] = s.v + 1;""",
+    "padding in memory that was cast": """struct S { float a; ushort b; };---
+        threadgroup float raw[192];
+        threadgroup S* s = (threadgroup S*)raw;
+        threadgroup float3* v = (threadgroup float3*)(raw + 128);
+        s[t].a = 1, s[t].b = 2;
+        if (i < 16) ((device S*)y)[i] = s[t];
+        if (i < 8) v[t].x = v[t].y = v[t].z = 3, ((device float3*)y)[8 + i] = v[t];""",
     "an empty member": """struct Empty {}; struct S { Empty e; float v; };---
         S s;
         s.v = 1;
@@ -49,6 +56,27 @@ IDIOMS = {
         float v = s[lane];
         float larger = v > 3 ? v : pow(v, 2.0f) + fmod(v, 3.0f) + precise::sin(v);
         y[i] = simd_sum(select(0.0f, larger, lane < 2)) + simd_sum(n[lane] * int(lane < 2));""",
+    "choices in the unused end of a tile": """struct Tile {
+          float2 rows[2];
+          thread float& at(int r, int c) thread { return rows[r][c]; }
+        };---
+        float a[4];
+        float4 v;
+        float2 pairs[4];
+        array<float, 4> b;
+        Tile tile;
+        for (int j = 0; j < 3; ++j) pairs[j] = tile.at(j / 2, j % 2) = a[j] = v[j] = b[j] = x[i];
+        for (int j = 0; j < 4; ++j) {
+          if (a[j] > 1.5f) a[j] = 0;
+          if (v[j] > 1.5f) v[j] = 0;
+          if (b[j] > 1.5f) b[j] = 0; else b[j] *= 2;
+          if (pairs[j].x > 1.5f) pairs[j] *= 2;
+          if (tile.at(j / 2, j % 2) > 1.5f) tile.at(j / 2, j % 2) = 0;
+        }
+        y[i] = a[i % 3] + v[i % 3] + b[i % 3] + pairs[i % 3].y + tile.at(1, 0);""",
+    "library functions that discard a NaN": """
+        y[i] = refract(float2(1, 0), float2(0, 1), 2 * x[i]).x +
+               pack_float_to_srgb_unorm4x8(float4(-x[i]));""",
     "discarded shuffles": """
         if (lane >= 20) return;
         float other = simd_shuffle_down(x[i], 4);

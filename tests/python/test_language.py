@@ -25,6 +25,9 @@ static_assert(is_same_v<decltype(1.0), float> && is_same_v<decltype(1.h * 2.h), 
 static_assert(is_same_v<decltype(1.bf * 2.bf), bfloat> && is_same_v<decltype(1ull), ulong>);
 static_assert(is_same_v<decltype(uchar4() + uchar4()), uchar4> && !is_convertible_v<int4, float4>);
 static_assert(is_integral_v<int4> && !is_signed_v<uint2> && is_floating_point<half3>::value);
+static_assert(is_signed_v<const int4> && is_floating_point_v<device half2>);
+static_assert(vec_elements<const float3>::value == 3 && numeric_limits<device float>::has_infinity);
+static_assert(numeric_limits<const constant short2>::max() == 32767);
 template <class T> bool is_single(T x) { return x + 1.0 == x && sizeof(x * 0x1.fp0) == 4; }
 template <class T, class U> T functional(U v) { return T(v); }
 template <class T, class U> T named(U v) { return static_cast<T>(v); }
@@ -48,6 +51,9 @@ KERNEL {
 CASES["constant arithmetic"] = """
 constant uint wrapped = 1u << 33;
 template <int N> uint shifted() { return 1u << N; }
+struct Sizes { static constant constexpr int none = 0; };
+constexpr int stepped(int n) { return 1 << ++n; }
+template <class T> T stepped_in_template() { uint n = 0; return 1u << (n = 34); }
 KERNEL {
   const int zero = 0;
   const uint two = 1u << 33;
@@ -55,6 +61,12 @@ KERNEL {
   CHECK((1ul << 65) == 2 && (1u << (32 * one)) == 1 && (1u << -1) == 0x80000000);
   CHECK(7 / zero == 7 && 7 % zero == 0 && 7 / (one - 1) == 7 && (7 * one) / 0 == 7);
   CHECK(INT_MIN / -1 == INT_MIN && INT_MIN % -1 == 0 && (INT_MIN * one) / -one == INT_MIN);
+  int n = 0;
+  auto sizes = [&] { return ++n, Sizes(); };
+  CHECK(7 / sizes().none == 7 && n == 1 && (1u << (++n, 33)) == 2 && n == 2);
+  CHECK(7 / (n = 0) == 7 && (n = INT_MIN) / -1 == INT_MIN && 1u << ((n = 32) + 1) == 2);
+  CHECK(stepped_in_template<int>() == 4 && stepped_in_template<uint>() == 4);
+  CHECK([](auto k) { static_assert(stepped(sizeof(k)) == 32); return stepped(k); }(one) == 4);
   CHECK(uchar(300.f) == 255 && int(INFINITY) == INT_MAX && uint(-1.f) == 0 && int(NAN) == 0);
   CHECK(uchar(300.f * one) == 255 && short(40000.h * one) == 32767);
   CHECK(INT_MAX + one == INT_MIN && (uchar2(1) << uchar(9 * one)).y == 2);
@@ -66,12 +78,13 @@ struct Real { float v; operator float() const { return v; } };
 struct Named { float2 yz; };
 template <uint N> uint count(vec<float, N>) { return N - 5 > 100 ? N : 0; }
 template <class T> T doubled(T v) { v += v; return v; }
-static_assert(float4(1, 2, 3, 4).wz.y == 3 && int2(5, 6)[1] == 6);
+static_assert(float4(1, 2, 3, 4).wz.y == 3 && int2(5, 6)[0] == 5 && int2(5, 6)[1] == 6);
 KERNEL {
   int4 i = int4(1, -2, 3, 4) * one;
   CHECK(all(float4(i) == float4(1, -2, 3, 4)) && all((half4)i == half4(1, -2, 3, 4)));
   CHECK(all(int4(i > 0) == int4(1, 0, 1, 1)) && all(bool2(int2(2, 256) * one)));
   CHECK((uchar2(200) + uchar2(100 * one)).x == 44 && (uchar2(128) >> 4).y == 8);
+  CHECK(all(~(i > 0) == bool4(0, 1, 0, 0)) && (~i).y == 1 && any(vec<bool, 1>(one)));
   float4 v(1, 2, 3, 4), splat = 2.f, partial = {1, 2}, single = {5};
   CHECK(splat.w == 2 && partial.y == 2 && partial.z == 0 && single.y == 0 && float4().z == 0);
   CHECK(all(float4(v.zw, 0, 1) == float4(3, 4, 0, 1)) && vec<float, 8>(one)[7] == 1);
@@ -236,6 +249,9 @@ KERNEL {
   int sum = 0;
   for (int x : array<int, 3>{1, 2, 3}) sum += x;
   CHECK(sum == 6);
+  int (*plain)(int) = [](int k) { return total(k, k) + (1 << 33); };
+  float (*generic)(float) = [](auto k) -> float { return max(float2(k), 3).y; };
+  CHECK(plain(one) == 4 && generic(one) == 3);
 }
 """
 

@@ -29,8 +29,7 @@ const char* name_of(Space space) {
 
 void AccessCounts::add(const Touch& touch, const Label& label) {
   Count& count = counts_[{touch.location, &label}];
-  const bool reads = touch.use == Use::read || touch.use == Use::atomic_read;
-  (reads ? count.reads : count.writes) += std::popcount(touch.lanes);
+  (only_reads(touch.use) ? count.reads : count.writes) += std::popcount(touch.lanes);
   if (label.space == Space::threadgroup) return;
   ++count.visits;
 

@@ -13,17 +13,6 @@ constexpr uint64_t word = sizeof(uint64_t);
 // Longer copies go in pieces, which bounds what is in transit.
 constexpr uint64_t max_piece = 4096;
 
-// Calls `visit` with the size as a compile-time constant, if it is a common one.
-template <class Visit>
-[[gnu::always_inline]] inline void with_size(uint64_t size, Visit visit) {
-  if (size == 4) return visit(std::integral_constant<uint64_t, 4>{});
-  if (size == 8) return visit(std::integral_constant<uint64_t, 8>{});
-  if (size == 16) return visit(std::integral_constant<uint64_t, 16>{});
-  if (size == 2) return visit(std::integral_constant<uint64_t, 2>{});
-  if (size == 1) return visit(std::integral_constant<uint64_t, 1>{});
-  visit(size);
-}
-
 [[gnu::always_inline]] inline Lanes shifted(const Lanes& lanes, uint64_t shift) {
   Lanes result;
   for (unsigned lane = 0; lane < simd_width; ++lane) result[lane] = lanes[lane] + shift;
@@ -130,8 +119,7 @@ void CheckedSimdgroup::run_atomic(const Instruction& instruction) {
     };
     Lanes scratch;
     Parcel parcel{reinterpret_cast<std::byte*>(scratch.data()), word};
-    Mask doubtful = landing.overruns | (landing.lanes & ~landing.inside);
-    if (doubtful != 0) report_outside(access, landing, doubtful);
+    if (landing.outside() != 0) report_outside(access, landing);
     Landing good{object, landing.inside, landing.inside, 0, landing.offsets};
     if (watch.states) read_flawed(access, good, parcel);
     if (parcel.tainted != 0) unpack_taints(access, parcel, instruction.result);
@@ -152,10 +140,8 @@ void CheckedSimdgroup::run_atomic(const Instruction& instruction) {
       memory_.compare_exchange(old, at, value(instruction.a), value(instruction.b), access.size,
                                landing.lanes);
     }
-    Mask unchanged = 0;
-    for_each_lane(good.lanes, [&](unsigned lane) {
-      unchanged |= Mask{std::memcmp(&old[lane], object.bytes + place(lane), access.size) == 0}
-                   << lane;
+    const Mask unchanged = lanes_where(good.lanes, [&](unsigned lane) {
+      return std::memcmp(&old[lane], object.bytes + place(lane), access.size) == 0;
     });
     if (object.lane_stride == 0) touch(access, landing, unchanged, false);
   });
@@ -189,6 +175,7 @@ void CheckedSimdgroup::run_transfer(const Instruction& instruction, uint64_t siz
       std::fill_n(parcel.origins, length / word * simd_width, Origin{});
     }
     read_memory({piece, {piece.a, piece.b}, length, lanes, piece.detail, Use::read}, parcel);
+    if (parcel.tainted != 0) forgive_padding(to, parcel);
     write_memory(to, parcel, source.read_only);
     if (size > max_piece) check_cancelled();
   }
@@ -207,8 +194,7 @@ void CheckedSimdgroup::for_each_landing(const Access& access, Visit visit) {
     const Object& object = object_of(first);
     Mask lanes = lanes_equal_to(ids, ids[first], rest);
     if (ids[first] == no_object || ids[first] >= memory_.next_object()) {
-      for_each_lane(lanes,
-                    [&](unsigned lane) { lanes ^= Mask{&object_of(lane) != &object} << lane; });
+      lanes = lanes_where(lanes, [&](unsigned lane) { return &object_of(lane) == &object; });
     }
     rest &= ~lanes;
 
@@ -240,7 +226,7 @@ void CheckedSimdgroup::read_memory(const Access& access, Parcel& parcel) {
     std::byte* const to = parcel.bytes;
     const uint64_t stride = parcel.stride;
     uint64_t flaws = 0;
-    with_size(access.size, [&](auto size) {
+    with_size<4, 8, 16, 2, 1>(access.size, [&](auto size) {
       for_each_lane(landing.inside, [&](unsigned lane) {
         const uint64_t place = landing.offsets[lane] + lane * lane_stride;
         if (size < word) {
@@ -261,9 +247,8 @@ void CheckedSimdgroup::read_memory(const Access& access, Parcel& parcel) {
       });
     }
 
-    const Mask outside = landing.overruns | (landing.lanes & ~landing.inside);
-    if (outside != 0) report_outside(access, landing, outside);
-    if (flaws != 0 || outside != 0 ||
+    if (landing.outside() != 0) report_outside(access, landing);
+    if (flaws != 0 || landing.outside() != 0 ||
         (shadow_->tainted_lanes(access.pointer.address) & landing.lanes) != 0) {
       read_flawed(access, landing, parcel);
     }
@@ -287,7 +272,7 @@ void CheckedSimdgroup::write_memory(const Access& access, const Parcel& parcel, 
     const std::byte* const from = parcel.bytes;
     const uint64_t stride = parcel.stride;
     Mask unchanged = 0;
-    with_size(access.size, [&](auto size) {
+    with_size<4, 8, 16, 2, 1>(access.size, [&](auto size) {
       for_each_lane(landing.inside, [&](unsigned lane) {
         const uint64_t place = landing.offsets[lane] + lane * lane_stride;
         if (lane_stride == 0) {
@@ -305,8 +290,7 @@ void CheckedSimdgroup::write_memory(const Access& access, const Parcel& parcel, 
       });
     }
 
-    const Mask outside = landing.overruns | (landing.lanes & ~landing.inside);
-    if (outside != 0) report_outside(access, landing, outside);
+    if (landing.outside() != 0) report_outside(access, landing);
     if ((parcel.tainted & landing.inside) != 0) write_flawed(access, landing, parcel);
     if (lane_stride == 0) touch(access, landing, unchanged, is_constant);
   });
@@ -322,7 +306,7 @@ void CheckedSimdgroup::touch(const Access& access, const Landing& landing, Mask 
   const bool in_threadgroup = label.space == Space::threadgroup;
   const Location location = locate(access.instruction);
   checked_.polled_device |= access.instruction.polls && !in_threadgroup;
-  if (access.use == Use::write || access.use == Use::atomic_write) {
+  if (!only_reads(access.use)) {
     if (watch.a_write == no_location) watch.a_write = location;
     if (unchanged != landing.inside) ++checked_.changes;
     const bool is_log = label.name.empty() && !watch.may_race;

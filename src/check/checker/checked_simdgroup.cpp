@@ -14,13 +14,6 @@ constexpr float max_fast_tanh = 44.3614F;
 // A memory access takes about as long as this many other instructions.
 constexpr uint64_t access_steps = 8;
 
-template <class Test>
-Mask lanes_where(Mask lanes, Test test) {
-  Mask found = 0;
-  for_each_lane(lanes, [&](unsigned lane) { found |= Mask{test(lane)} << lane; });
-  return found;
-}
-
 // 0 for a number, 1 for an infinity and 2 for a NaN.
 int badness(uint64_t value, uint64_t exponent) {
   if ((value & exponent) != exponent) return 0;
@@ -128,8 +121,9 @@ void CheckedSimdgroup::run_block(Frame& frame) {
         break;
       case Opcode::unset: {
         const Label& label = launch_.program.scalars[instruction.detail];
-        const Taint taint{low_bits(std::min<uint64_t>(label.size, 8) * 8),
-                          {0, &label, no_location, 0, 0, Flaw::unwritten, false, 0}};
+        Taint taint{low_bits(std::min<uint64_t>(label.size, 8) * 8),
+                    new_blame(Flaw::unwritten, instruction, 0, &label, 0)};
+        taint.blame.location = no_location;
         fill_lanes(frame.registers[instruction.result], 0, mask);
         shadow.taints_of(instruction.result).fill(taint);
         shadow.tainted[instruction.result] = mask;
@@ -197,7 +191,7 @@ void CheckedSimdgroup::taint_result(const Instruction& instruction, Mask lanes) 
     const Mask tainted = shadow.tainted_lanes(index) & lanes;
     const Taints* taints = tainted != 0 ? &shadow.taints_of(index) : nullptr;
     return [tainted, taints, values = &value(index)](unsigned lane) {
-      return Operand{(*values)[lane], (tainted >> lane & 1) != 0 ? &(*taints)[lane] : nullptr};
+      return Operand{(*values)[lane], has_lane(tainted, lane) ? &(*taints)[lane] : nullptr};
     };
   };
   const auto a = operands_of(instruction.a);
@@ -230,13 +224,12 @@ void CheckedSimdgroup::taint_exchange(const Instruction& instruction) {
     if (mask == all_lanes && (in_a | in_b) == 0) return;
     return for_each_lane(mask, [&](unsigned lane) {
       const unsigned source = value(instruction.b)[lane] % simd_width;
-      if ((in_b >> lane & 1) != 0) {
+      if (has_lane(in_b, lane)) {
         spread(lane, low_bits(32), taint_of(instruction.b, lane, instruction).blame);
-      } else if ((mask >> source & 1) == 0) {
+      } else if (!has_lane(mask, source)) {
         spread(lane, low_bits(32),
-               {source, nullptr, locate(instruction), 0, thread_of(lane), Flaw::inactive_lane,
-                false, 0});
-      } else if ((in_a >> source & 1) != 0) {
+               new_blame(Flaw::inactive_lane, instruction, lane, nullptr, source));
+      } else if (has_lane(in_a, source)) {
         shadow.set_taint(instruction.result, lane, taint_of(instruction.a, source, instruction));
       }
     });
@@ -277,11 +270,10 @@ void CheckedSimdgroup::check_subscript(const Instruction& instruction) {
 
   for_each_lane(frame_->mask & ~shadow_->tainted[instruction.result], [&](unsigned lane) {
     if (indices[lane] <= last) return;
-    shadow_->set_taint(
-        instruction.result, lane,
-        {low_bits(64),
-         {sign_extend(indices[lane], instruction.offset), nullptr, locate(instruction),
-          instruction.detail, thread_of(lane), Flaw::overrun, false, 0}});
+    Blame blame = new_blame(Flaw::overrun, instruction, lane, nullptr,
+                            sign_extend(indices[lane], instruction.offset));
+    blame.extent = instruction.detail;
+    shadow_->set_taint(instruction.result, lane, {low_bits(64), blame});
   });
 }
 

@@ -101,6 +101,9 @@ class CheckedSimdgroup final : public Simdgroup {
 
     Mask tainted_lanes(Register index) const { return index < 0 ? 0 : tainted[index]; }
     Taints& taints_of(Register index);
+    bool is_garbage(Register index, unsigned lane) const {
+      return has_lane(tainted_lanes(index), lane) && (*taints[index])[lane].blame.is_garbage();
+    }
     void set_taint(Register index, unsigned lane, const Taint& taint);
   };
 
@@ -121,6 +124,8 @@ class CheckedSimdgroup final : public Simdgroup {
     Mask inside = 0;    // the whole access is in the object
     Mask overruns = 0;  // a subscript was out of range
     Lanes offsets;
+
+    Mask outside() const { return overruns | (lanes & ~inside); }
   };
 
   // checked_simdgroup.cpp: values and calls.
@@ -140,6 +145,7 @@ class CheckedSimdgroup final : public Simdgroup {
   bool choose_block(Frame& frame) override;
   void run_jump(Frame& frame, const Instruction& instruction);
   void join(uint32_t stop, Mask lanes);
+  void taint_target(const JoinTarget& target, unsigned lane, const Blame& blame);
   void watch_loop(Loop& loop, const Actor& actor);
   uint64_t fingerprint() const;
   void arrive_at_barrier(const Instruction& instruction);
@@ -161,15 +167,18 @@ class CheckedSimdgroup final : public Simdgroup {
   void check_address(const Access& access, Landing& landing);
   void report_misaligned(const Access& access, const Landing& landing);
   Blame blame_outside(const Access& access, const Landing& landing, unsigned lane);
-  void report_outside(const Access& access, const Landing& landing, Mask lanes);
-  void explain_overflow(const Access& access, unsigned lane);
+  void report_outside(const Access& access, const Landing& landing);
   void read_flawed(const Access& access, const Landing& landing, Parcel& parcel);
   void write_flawed(const Access& access, const Landing& landing, const Parcel& parcel);
-  bool loses_update(const Access& access, const Touch& touch, const Conflict& conflict) const;
   void note_partial_results(const Access& access, const Landing& landing, Parcel& parcel);
   Blame* open_blames(const Access& access, Parcel& parcel, unsigned lane);
+  void forgive_padding(const Access& copy, const Parcel& parcel);
   void pack_taints(const Access& access, Register value, Parcel& parcel);
   void unpack_taints(const Access& access, const Parcel& parcel, Register result);
+
+  // calculations.cpp: how a value came about.
+  void explain_overflow(const Access& access, unsigned lane);
+  bool loses_update(const Access& access, const Touch& touch, const Conflict& conflict) const;
 
   Location locate(const Frame& frame, const Shadow& shadow, uint32_t site) const {
     return site == 0 || shadow.first_location == no_location
@@ -183,6 +192,17 @@ class CheckedSimdgroup final : public Simdgroup {
   Actor actor(Location location, Mask lanes) const {
     return {location, thread_of(std::countr_zero(lanes)),
             static_cast<uint32_t>(std::popcount(lanes))};
+  }
+  Blame new_blame(Flaw flaw, const Instruction& instruction, unsigned lane, const Label* label,
+                  int64_t offset) const {
+    return {.offset = offset,
+            .label = label,
+            .location = locate(instruction),
+            .extent = 0,
+            .thread = thread_of(lane),
+            .flaw = flaw,
+            .times_zero = false,
+            .bits = 0xff};
   }
   const Lanes& value(Register index) const { return read(*frame_, index); }
 

@@ -1,4 +1,5 @@
 // The part of CheckedSimdgroup that deals with branches, loops and barriers.
+#include <algorithm>
 #include <span>
 #include <string_view>
 #include <thread>
@@ -82,25 +83,33 @@ void CheckedSimdgroup::join(uint32_t stop, Mask lanes) {
     for_each_lane(undecided.lanes & lanes, [&](unsigned lane) {
       Blame blame = undecided.taints[lane].blame;
       for (const Register index : undecided.join->registers) {
-        const bool has_worse = (shadow_->tainted[index] >> lane & 1) != 0 &&
+        const bool has_worse = has_lane(shadow_->tainted[index], lane) &&
                                shadow_->taints_of(index)[lane].blame.rank() > blame.rank();
         if (!has_worse) shadow_->set_taint(index, lane, {low_bits(64), blame});
       }
       blame.bits = 0xff;
-      for (const Register variable : undecided.join->variables) {
-        const Object& object = memory_.object(value(variable + 1)[lane]);
-        const Watch& watch = *object.watch;
-        const uint64_t start = lane * object.lane_stride;
-        for (uint64_t i = start; i < start + object.size; ++i) {
-          if (watch.states[i] == tainted_byte) continue;
-          watch.states[i] = tainted_byte;
-          (*watch.blames)[watch.first_blame + i] = blame;
-        }
-      }
+      for (const JoinTarget& target : undecided.join->targets) taint_target(target, lane, blame);
     });
     undecided.lanes &= ~lanes;
   }
   std::erase_if(shadow_->undecided, [](const Undecided& each) { return each.lanes == 0; });
+}
+
+void CheckedSimdgroup::taint_target(const JoinTarget& target, unsigned lane, const Blame& blame) {
+  const Object& object = memory_.object(value(target.pointer.object)[lane]);
+  const Watch& watch = *object.watch;
+  uint64_t start = 0;
+  uint64_t end = object.size;
+  if (target.size != 0 && !shadow_->is_garbage(target.pointer.address, lane)) {
+    start = std::min(value(target.pointer.address)[lane] - object.address, end);
+    end = std::min(start + target.size, end);
+  }
+  for (uint64_t offset = start; offset < end; ++offset) {
+    const uint64_t place = offset + lane * object.lane_stride;
+    if (watch.states[place] == tainted_byte) continue;
+    watch.states[place] = tainted_byte;
+    (*watch.blames)[watch.first_blame + place] = blame;
+  }
 }
 
 uint64_t CheckedSimdgroup::fingerprint() const {

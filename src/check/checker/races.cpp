@@ -11,7 +11,6 @@ constexpr uint32_t by_many_lanes = 1;  // of one instruction, all with the same 
 constexpr uint32_t follows_read = 2;   // an unordered read may have seen the value before it
 
 Use use_of(const Record& other) { return static_cast<Use>(other.role); }
-bool only_reads(Use use) { return use == Use::read || use == Use::atomic_read; }
 
 }  // namespace
 
@@ -35,13 +34,21 @@ class Races::Visitor {
     const uint32_t first_thread = touch_.simdgroup * simd_width;
     const uint64_t size = touch_.size;
     const Lanes& addresses = touch_.addresses;
+    Mask left_out = 0;
+    for (const auto& [where, writers] : races_.simdgroups_[touch_.simdgroup].joint_writers) {
+      const Mask others = touch_.lanes & ~writers;
+      left_out |= others & -others;
+    }
     uint64_t previous = 0;
     uint64_t before_previous = 0;
     for (Mask lanes = touch_.lanes; lanes != 0; lanes &= lanes - 1) {
       const unsigned lane = std::countr_zero(lanes);
       const uint64_t address = addresses[lane];
-      // A cell keeps two readers, so a third of the same simdgroup adds nothing.
-      if (address == previous && address == before_previous && touch_.use != Use::write) continue;
+      // A cell keeps two readers, so a third of the same simdgroup adds nothing, unless it had no
+      // part in a write that those two had.
+      if (address == previous && address == before_previous && touch_.use != Use::write &&
+          !has_lane(left_out, lane))
+        continue;
       before_previous = std::exchange(previous, address);
       reported_ = false;
       cells_.visit(address, size, [&](Cell& cell, uint64_t at) __attribute__((always_inline)) {
@@ -69,9 +76,16 @@ class Races::Visitor {
                       only_reads(use) ? any_flags : size_t{touch_.space});
   }
 
+  Mask& joint_writers(Location location) const {
+    return races_.simdgroups_[touch_.simdgroup].joint_writers[location];
+  }
+
+  // A lane that took part in a write has made it itself.
   Gap gap_from_write(const Record& write, Record me) const {
     const Gap gap = gap_from(write, Use::write, me);
-    return gap == Gap::lockstep && (write.role & by_many_lanes) != 0 ? Gap::none : gap;
+    const bool took_part = gap == Gap::lockstep && (write.role & by_many_lanes) != 0 &&
+                           has_lane(joint_writers(write.location), me.thread % simd_width);
+    return took_part ? Gap::none : gap;
   }
 
   [[gnu::noinline]] void report(Record earlier, Use use, Record me, Gap gap, uint64_t address,
@@ -136,16 +150,17 @@ class Races::Visitor {
   bool is_this_instruction(const Record& write, Record me, uint64_t address) const {
     const unsigned lane = write.thread % simd_width;
     return write.time == me.time && write.location == me.location && write.thread < me.thread &&
-           write.thread / simd_width == touch_.simdgroup && (touch_.lanes >> lane & 1) != 0 &&
+           write.thread / simd_width == touch_.simdgroup && has_lane(touch_.lanes, lane) &&
            address - touch_.addresses[lane] < touch_.size;
   }
 
   void write(Cell& cell, Record me, uint64_t address) {
-    const bool unchanged = (touch_.unchanged >> me.thread % simd_width & 1) != 0;
+    const bool unchanged = has_lane(touch_.unchanged, me.thread % simd_width);
     const Record last = cell.write;
     Gap gap = Gap::none;
     if (is_this_instruction(last, me, address)) {
       if (unchanged) {
+        if ((last.role & by_many_lanes) == 0) joint_writers(me.location) |= touch_.lanes;
         cell.write.role |= by_many_lanes;
         if ((last.role & follows_read) != 0) check_others(cell, me, address, unchanged);
         return;

@@ -12,6 +12,8 @@ enum SharedSpace : uint8_t { device_space, threadgroup_space };
 
 enum class Use : uint8_t { read, atomic_read, atomic_write, write };
 
+constexpr bool only_reads(Use use) { return use == Use::read || use == Use::atomic_read; }
+
 // How far apart two threads are that nothing has ordered.
 enum class Gap : uint8_t { none, lockstep, lanes, simdgroups, threadgroups, dispatches };
 
@@ -72,6 +74,7 @@ class Races {
     Time seen = 0;        // the latest release that its atomic reads have met
     Time acquired = 0;    // `seen`, as of its last fence
     bool has_read = false;
+    std::unordered_map<Location, Mask> joint_writers;  // lanes that stored one value to one place
   };
 
   class Visitor;

@@ -6,18 +6,18 @@
 namespace metal::__math {
 
 // e^|x| / 2, which stays finite a little longer than e^|x|.
-METAL_FUNC float half_exp(float x) {
+METAL_FUNC float halved_exp(float x) {
   ExpParts parts = exp_parts(at_most(fabs(x), 90.0f));
   return scale(1.0f + parts.excess, parts.exponent - 1);
 }
 
 METAL_FUNC float cosh(float x) {
-  float rising = half_exp(x);
+  float rising = halved_exp(x);
   return rising + 0.25f / rising;
 }
 
 METAL_FUNC float sinh(float x) {
-  float rising = half_exp(x);
+  float rising = halved_exp(x);
   float far = copysign(rising - 0.25f / rising, x);
   float square = x * x;
   float near = fma(polynomial(square, 0.00020372945f, 0.008330273f, 0.16666716f) * square, x, x);

@@ -21,6 +21,9 @@ inline constexpr unsigned max_access_bytes = 32;
 inline constexpr uint64_t cache_line_bytes = 64;
 inline constexpr uint64_t scratch_alignment = 64;
 
+// An output this large is no longer in the cache when the next kernel starts on it.
+inline constexpr uint64_t least_bypassing_bytes = 32 << 20;
+
 // How a wave passes an access that has no fast path, or failed its test, to a helper.
 struct alignas(scratch_alignment) LaneExchange {
   std::byte data[max_access_bytes * simd_width];  // by element, then by lane
@@ -111,8 +114,21 @@ struct Launch {
   WriteFault* fault;
 };
 
+// How a kernel's stores to its outputs continue each other from one threadgroup to the next.
+struct Runs {
+  enum class Direction { none, across, down };  // in x, or in y
+
+  Direction direction = Direction::none;
+  unsigned per_column = 0;   // of threadgroups, or in all if they go across
+  uint64_t step_bytes = 0;   // that a threadgroup adds to one
+  uint64_t group_bytes = 0;  // that it adds to all
+};
+
+struct OpenLines;
+
 // Runs a row of threadgroups. `scratch` holds a threadgroup's memory, and at `frames` its waves'.
 using Entry = void (*)(const Launch* launch, std::byte* scratch, std::byte* frames,
-                       uint32_t first_x, uint32_t end_x, uint32_t y, uint32_t z);
+                       uint32_t first_x, uint32_t end_x, uint32_t y, uint32_t z,
+                       OpenLines* open_lines);
 
 }  // namespace metalloid::cpu

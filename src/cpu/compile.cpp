@@ -72,19 +72,32 @@ CompiledKernel run_steps(const KernelModule& kernel, const Variant& variant, con
   passes::canonicalise_cfg(*prepared.entry);
   passes::verify(*prepared.entry, "binding inputs");
 
-  compiled.may_have_interior = may_have_interior(*prepared.entry);
-  const Interior interior = variant.large_grid && compiled.may_have_interior
-                                ? find_interior(*prepared.entry, plan)
-                                : Interior();
+  Interior interior;
+  if (may_have_interior(*prepared.entry)) {
+    if (variant.grid == GridSize::small) {
+      compiled.best_up_to = GridSize::small;
+    } else {
+      interior = find_interior(*prepared.entry, plan);
+    }
+  }
+  const WideningOptions options{target.mask_registers, variant.grid == GridSize::huge};
   std::array<SplitWave, 2> waves{{{prepared.entry, {}}, {interior.wave, {}}}};
   const auto present = MutableArrayRef(waves).take_front(interior.wave ? 2 : 1);
   for (SplitWave& wave : present) {
-    wave.function =
-        widen(*wave.function, prepared, plan, target.mask_registers, compiled.sites, frame_bytes);
+    const WideWave wide =
+        widen(*wave.function, prepared, plan, options, compiled.sites, frame_bytes);
+    wave.function = wide.function;
+    wave.by_rows = wide.by_rows;
+    if (wide.runs.direction == Runs::Direction::none) continue;
+    if (options.joins_stores) {
+      compiled.runs = wide.runs;
+    } else {
+      compiled.best_up_to = GridSize::large;
+    }
   }
   passes::strip_debug_info(*prepared.module, cache::keeps_line_info());
   retarget(*prepared.module, *machine);
-  for (auto& [function, yields] : present) {
+  for (auto& [function, yields, by_rows] : present) {
     passes::verify(*function, "widening");
     runner.run(*function, before_splitting);
     yields = split_at_yields(*function, frame_bytes);
@@ -92,7 +105,7 @@ CompiledKernel run_steps(const KernelModule& kernel, const Variant& variant, con
         std::max(compiled.frame_bytes, yields.frame_bytes * (yields.any ? plan.waves : 1));
   }
   if (interior.test) runner.run(*interior.test, "early-cse,instcombine<no-verify-fixpoint>");
-  Function& entry = *build_group_loop(waves[0], waves[1], interior, plan.waves);
+  Function& entry = *build_group_loop(waves[0], waves[1], interior, plan);
   passes::verify(entry, "splitting at barriers");
   tune_functions(*prepared.module, *machine);
   runner.run(entry, after_splitting);

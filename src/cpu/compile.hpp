@@ -9,10 +9,17 @@
 
 namespace metalloid::cpu {
 
+// What more is worth compiling. Code for one is right for all.
+enum class GridSize {
+  small,
+  large,  // a second wave function, for the interior
+  huge,   // in which stores can be joined into whole lines
+};
+
 struct Variant {
   Specialisation specialisation;
   bool narrow_edge = false;  // for threadgroups that are cut short in x
-  bool large_grid = false;   // which repays compiling a second wave function for its interior
+  GridSize grid = GridSize::small;
 
   auto operator<=>(const Variant&) const = default;
 };
@@ -22,11 +29,12 @@ struct CompiledKernel {
   std::string entry_symbol;
   std::vector<AccessSite> sites;
   Footprint footprint;
+  Runs runs;
   uint64_t threadgroup_variable_bytes = 0;
-  uint64_t frame_bytes = 0;        // for all of a threadgroup's waves
-  uint32_t written_buffers = 0;    // a bit for each slot that it may write
-  bool needs_full_rows = false;    // so threadgroups that are cut short in x need their own variant
-  bool may_have_interior = false;  // or else `large_grid` makes no difference
+  uint64_t frame_bytes = 0;      // for all of a threadgroup's waves
+  uint32_t written_buffers = 0;  // a bit for each slot that it may write
+  bool needs_full_rows = false;  // so threadgroups that are cut short in x need their own variant
+  GridSize best_up_to = GridSize::huge;  // a larger grid may have better code
   bool looks_up_addresses = false;
 };
 

@@ -33,8 +33,8 @@ class Device final : public backend::HostDevice {
 std::shared_ptr<backend::Device> open_device() { return std::make_shared<Device>(); }
 
 std::string assembly(const KernelModule& kernel) {
-  return compile(kernel, {backend::typical_specialisation(kernel.info), false, true}, host_target(),
-                 true)
+  return compile(kernel, {backend::typical_specialisation(kernel.info), false, GridSize::large},
+                 host_target(), true)
       .code;
 }
 

@@ -9,6 +9,8 @@
 #include <memory>
 
 #include "common/error.hpp"
+#include "cpu/blocks.hpp"
+#include "cpu/open_lines.hpp"
 #include "cpu/thread_pool.hpp"
 
 namespace metalloid::cpu {
@@ -52,6 +54,7 @@ class Grid {
     if (first >= groups_) return 0;
     const uint64_t end = std::min(first + chunk, groups_);
     const Launch& launch = *work_.launch;
+    OpenLines none;
     for (uint64_t group = first; group < end;) {
       if (launch.cancel->load(std::memory_order_relaxed)) return 0;
       const uint64_t row = group / row_;
@@ -59,7 +62,7 @@ class Grid {
       const uint64_t count = std::min(row_ - x, end - group);
       work_.entry(&launch, scratch, scratch + work_.threadgroup_bytes, work_.first_x + x,
                   work_.first_x + x + count, row % launch.group_count[1],
-                  row / launch.group_count[1]);
+                  row / launch.group_count[1], &none);
       group += count;
     }
     return end - first;
@@ -72,6 +75,32 @@ class Grid {
   alignas(scratch_alignment) std::atomic<uint64_t> next_ = 0;
 };
 
+// Kernels with runs have no loops or atomics, and so no threadgroup waits for another.
+void run_blocks(const GridWork& work, const Block& grid, const Block& block) {
+  const Launch& launch = *work.launch;
+  const Block counts = grid.in(block);
+  const uint32_t columns = work.runs.direction == Runs::Direction::down ? block.columns : 1;
+  const uint64_t line_count = uint64_t{columns} * work.runs.per_column;
+  std::atomic<uint64_t> next = 0;
+  run_with_helpers(std::min<uint64_t>(thread_count(), counts.size()) - 1, [&] {
+    std::byte* scratch = scratch_of(work.threadgroup_bytes + work.frame_bytes);
+    if (!scratch) return;
+    const std::unique_ptr<OpenLine[]> lines(new (std::nothrow) OpenLine[line_count]);
+    for (uint64_t index = next++; index < counts.size(); index = next++) {
+      if (launch.cancel->load(std::memory_order_relaxed)) return;
+      const uint64_t x = work.first_x + index % counts.columns * block.columns;
+      const uint64_t first_y = index / counts.columns % counts.rows * block.rows;
+      OpenLines open{lines.get(), lines ? line_count : 0, columns - 1};
+      for (uint64_t y = first_y; y < std::min(first_y + block.rows, grid.rows); ++y) {
+        work.entry(&launch, scratch, scratch + work.threadgroup_bytes, x,
+                   std::min<uint64_t>(x + block.columns, work.end_x), y,
+                   index / counts.columns / counts.rows, &open);
+      }
+      open.close();
+    }
+  });
+}
+
 }  // namespace
 
 void run_grid(const GridWork& work, std::atomic<float>& group_nanoseconds) {
@@ -81,6 +110,11 @@ void run_grid(const GridWork& work, std::atomic<float>& group_nanoseconds) {
     throw Fault(
         ErrorKind::out_of_memory,
         fmt::format("cannot allocate {} bytes for a threadgroup's variables", scratch_bytes));
+  }
+  const Block whole{work.end_x - work.first_x, work.launch->group_count[1],
+                    work.launch->group_count[2]};
+  if (const auto block = choose_block(work.runs, whole, thread_count())) {
+    return run_blocks(work, whole, *block);
   }
   Grid grid(work);
   if (grid.groups() == 1) {

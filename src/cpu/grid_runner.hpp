@@ -12,6 +12,7 @@ struct GridWork {
   uint32_t end_x = 0;
   uint64_t threadgroup_bytes = 0;
   uint64_t frame_bytes = 0;
+  Runs runs;
 };
 
 // `group_nanoseconds` is how long a threadgroup took last time, or 0, and is updated.

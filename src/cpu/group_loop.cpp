@@ -12,15 +12,17 @@ using namespace llvm;
 namespace {
 
 constexpr uint32_t span_growth = 8;
+constexpr uint32_t span_growth_by_rows = 1 << 12;
 constexpr uint32_t max_span = 1 << 16;
 
 class GroupLoop {
  public:
-  GroupLoop(Function& wave, unsigned waves) : waves_(waves), builder_(wave.getContext()) {
+  GroupLoop(Function& wave, const WavePlan& plan)
+      : waves_(plan.waves), rows_(plan.rows_of_waves()), builder_(wave.getContext()) {
     Type* pointer = builder_.getPtrTy();
     Type* i32 = builder_.getInt32Ty();
     auto* type = FunctionType::get(builder_.getVoidTy(),
-                                   {pointer, pointer, pointer, i32, i32, i32, i32}, false);
+                                   {pointer, pointer, pointer, i32, i32, i32, i32, pointer}, false);
     entry_ = Function::Create(type, Function::ExternalLinkage, entry_symbol, wave.getParent());
     entry_->setDoesNotThrow();
     entry_->addParamAttrs(
@@ -50,7 +52,7 @@ class GroupLoop {
   }
 
  private:
-  enum Parameter : unsigned { first_x = frame_parameter + 1, end_x, group_y, group_z };
+  enum Parameter : unsigned { first_x = frame_parameter + 1, end_x, group_y, group_z, open_lines };
 
   BasicBlock* new_block(StringRef name) {
     return BasicBlock::Create(entry_->getContext(), name, entry_);
@@ -78,6 +80,7 @@ class GroupLoop {
 
   // One test serves a span of threadgroups, which grows while it passes and shrinks while it fails.
   void run_by_spans(const SplitWave& general, const SplitWave& inner, Function& test) {
+    const bool by_rows = inner.by_rows && rows_ > 1;
     Value* one = builder_.getInt32(1);
     BasicBlock* before = builder_.GetInsertBlock();
     BasicBlock* head = new_block("span");
@@ -106,16 +109,41 @@ class GroupLoop {
     builder_.CreateCondBr(builder_.CreateIsNotNull(passes), inside, failed);
 
     builder_.SetInsertPoint(inside);
-    count(x, end, [&](Value* each) { run_group(inner, each); });
-    go_on(end, builder_.CreateMul(span, builder_.getInt32(span_growth)), remains(end), done);
+    if (by_rows) {
+      run_by_rows(inner, x, end);
+    } else {
+      count(x, end, [&](Value* each) { run_group(inner, each); });
+    }
+    Value* growth = builder_.getInt32(by_rows ? span_growth_by_rows : span_growth);
+    go_on(end, builder_.CreateMul(span, growth), remains(end), done);
 
     builder_.SetInsertPoint(failed);
-    go_on(x, builder_.CreateLShr(span, 1), builder_.CreateICmpUGT(span, one), edge);
+    Value* shorter = builder_.CreateLShr(span, 1);
+    // Rows should stay whole, and most often only their last threadgroup is at an edge.
+    if (by_rows) {
+      shorter = builder_.CreateSelect(remains(end), shorter, builder_.CreateSub(span, one));
+    }
+    go_on(x, shorter, builder_.CreateICmpUGT(span, one), edge);
 
     builder_.SetInsertPoint(edge);
     run_group(general, x);
     go_on(end, one, remains(end), done);
     builder_.SetInsertPoint(done);
+  }
+
+  void run_by_rows(const SplitWave& code, Value* first, Value* end) {
+    Value* zero = builder_.getInt32(0);
+    Value* abreast = builder_.getInt32(waves_ / rows_);
+    count(zero, builder_.getInt32(rows_), [&](Value* row) {
+      Value* first_wave = builder_.CreateNUWMul(row, abreast);
+      count(first, end, [&](Value* x) {
+        auto run_wave = [&](Value* column) {
+          run(code, x, builder_.CreateNUWAdd(first_wave, column), builder_.getInt32(start_state));
+        };
+        if (rows_ == waves_) return run_wave(zero);
+        count(zero, abreast, run_wave);
+      });
+    });
   }
 
   void run_group(const SplitWave& code, Value* x) {
@@ -129,9 +157,9 @@ class GroupLoop {
         ArrayType::get(builder_.getInt8Ty(), code.yields.any ? code.yields.frame_bytes : 0),
         entry_->getArg(frame_parameter), builder_.CreateZExt(wave, builder_.getInt64Ty()));
     return calls_.emplace_back(builder_.CreateCall(
-        code.function,
-        {entry_->getArg(launch_parameter), entry_->getArg(threadgroup_parameter), frame, x,
-         entry_->getArg(group_y), entry_->getArg(group_z), wave, state, fetched_}));
+        code.function, {entry_->getArg(launch_parameter), entry_->getArg(threadgroup_parameter),
+                        frame, x, entry_->getArg(group_y), entry_->getArg(group_z), wave, state,
+                        fetched_, entry_->getArg(open_lines)}));
   }
 
   // Each round runs every wave to its next yield. But while any wave has not reached a barrier,
@@ -183,6 +211,7 @@ class GroupLoop {
   }
 
   unsigned waves_;
+  unsigned rows_;  // of waves
   IRBuilder<> builder_;
   Function* entry_ = nullptr;
   AllocaInst* states_ = nullptr;
@@ -193,8 +222,8 @@ class GroupLoop {
 }  // namespace
 
 Function* build_group_loop(const SplitWave& general, const SplitWave& inner,
-                           const Interior& interior, unsigned waves) {
-  return GroupLoop(*general.function, waves).build(general, inner, interior);
+                           const Interior& interior, const WavePlan& plan) {
+  return GroupLoop(*general.function, plan).build(general, inner, interior);
 }
 
 }  // namespace metalloid::cpu

@@ -12,11 +12,12 @@ inline constexpr llvm::StringRef entry_symbol = "metalloid_kernel";
 struct SplitWave {
   llvm::Function* function = nullptr;
   Yields yields;
+  bool by_rows = false;  // see Streams::goes_by_rows()
 };
 
 // `inner` is for the threadgroups that pass the interior's test, if it has one. The functions are
 // inlined and deleted.
 llvm::Function* build_group_loop(const SplitWave& general, const SplitWave& inner,
-                                 const Interior& interior, unsigned waves);
+                                 const Interior& interior, const WavePlan& plan);
 
 }  // namespace metalloid::cpu

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "cpu/open_lines.hpp"
 #include "cpu/wave_access.hpp"
 
 #if defined(__x86_64__)
@@ -50,6 +51,12 @@ void divide(LaneExchange* exchange, uint32_t lanes, uint32_t is_signed) {
   }
 }
 
+void close_lines(OpenLines* lines) { lines->close(); }
+
+void restart_run(OpenLine* line, std::byte* start, const std::byte* bytes) {
+  line->restart(start, bytes);
+}
+
 template <class Signature>
 void* address_of(Signature* function) {
   return reinterpret_cast<void*>(function);
@@ -63,6 +70,8 @@ void* find_symbol(std::string_view name) {
       {helper::find, address_of(find)},
       {helper::shuffle, address_of(shuffle)},
       {helper::divide, address_of(divide)},
+      {helper::close_lines, address_of(close_lines)},
+      {helper::restart_run, address_of(restart_run)},
       {"memcpy", address_of(::memcpy)},
       {"memmove", address_of(::memmove)},
       {"memset", address_of(::memset)},

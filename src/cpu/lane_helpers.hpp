@@ -17,6 +17,10 @@ inline constexpr std::string_view find = "metalloid_find";
 inline constexpr std::string_view shuffle = "metalloid_shuffle";
 // void (LaneExchange*, u32 lanes, u32 is_signed): `bases` over `sizes`, into `bases`
 inline constexpr std::string_view divide = "metalloid_divide";
+// void (OpenLines*)
+inline constexpr std::string_view close_lines = "metalloid_close_lines";
+// void (OpenLine*, byte* start, const byte* bytes)
+inline constexpr std::string_view restart_run = "metalloid_restart_run";
 }  // namespace helper
 
 // The address of a helper, or of one of the few C functions that LLVM's code may call. Null for

@@ -24,6 +24,18 @@ const std::atomic<bool> never_cancelled = false;
 // Threads, from which on a grid's interior gets code of its own.
 constexpr double large_grid_threads = 1 << 16;
 
+GridSize size_of_grid(const KernelInfo& kernel, const Dispatch& dispatch) {
+  const auto [width, height, depth] = dispatch.threads;
+  if (1.0 * width * height * depth < large_grid_threads) return GridSize::small;
+  uint64_t output_bytes = 0;
+  for (const Argument& argument : kernel.arguments) {
+    if (argument.space != ArgumentSpace::device || !argument.writable) continue;
+    const backend::Binding& binding = dispatch.buffers[argument.index];
+    if (binding.memory) output_bytes += binding.memory->size;
+  }
+  return height > 1 && output_bytes >= least_bypassing_bytes ? GridSize::huge : GridSize::large;
+}
+
 using InlineCopies = std::vector<std::vector<std::byte>>;
 
 void bind_buffers(const KernelInfo& kernel, const Dispatch& dispatch, Launch& launch,
@@ -106,23 +118,22 @@ Pipeline::Code& Pipeline::code_for(const Variant& variant) {
   return *slot.code;
 }
 
-// Code for one size of grid is right for the other too, and is used unless better can be had.
-Pipeline::Code& Pipeline::body_for(const Specialisation& specialisation, bool large_grid) {
+// Code for another size of grid is used unless better can be had.
+Pipeline::Code& Pipeline::body_for(const Specialisation& specialisation, GridSize grid) {
   {
     const std::lock_guard lock(mutex_);
-    for (const bool is_large : {large_grid, !large_grid}) {
-      const auto found = variants_.find({specialisation, false, is_large});
+    for (const GridSize size : {grid, GridSize::large, GridSize::huge, GridSize::small}) {
+      const auto found = variants_.find({specialisation, false, size});
       Code* code = found == variants_.end() ? nullptr : found->second.code.get();
-      if (code && (is_large || !large_grid || !code->compiled.may_have_interior)) return *code;
+      if (code && grid <= code->compiled.best_up_to) return *code;
     }
   }
-  return code_for({specialisation, false, large_grid});
+  return code_for({specialisation, false, grid});
 }
 
 Pipeline::Choice Pipeline::choose_code(const Dispatch& dispatch) {
   const Specialisation specialisation = backend::specialise(kernel_->info, dispatch);
-  const auto [width, height, depth] = dispatch.threads;
-  Code& body = body_for(specialisation, 1.0 * width * height * depth >= large_grid_threads);
+  Code& body = body_for(specialisation, size_of_grid(kernel_->info, dispatch));
   const bool has_narrow_edge =
       body.compiled.needs_full_rows && dispatch.threads[0] % dispatch.threadgroup[0] != 0;
   return {body, has_narrow_edge ? &code_for({specialisation, true}) : nullptr};
@@ -136,9 +147,9 @@ void Pipeline::run_columns(Code& code, const Dispatch& dispatch, Launch& launch,
     threadgroup_bytes += llvm::alignTo(dispatch.threadgroup_bytes[slot], scratch_alignment);
   }
   launch.sites = code.compiled.sites.data();
-  run_grid(
-      {code.loaded.entry(), &launch, first_x, end_x, threadgroup_bytes, code.compiled.frame_bytes},
-      code.group_nanoseconds);
+  run_grid({code.loaded.entry(), &launch, first_x, end_x, threadgroup_bytes,
+            code.compiled.frame_bytes, code.compiled.runs},
+           code.group_nanoseconds);
 }
 
 void Pipeline::run(const Dispatch& dispatch) {

@@ -38,7 +38,7 @@ class Pipeline final : public backend::HostPipeline {
   };
 
   Choice choose_code(const backend::Dispatch& dispatch);
-  Code& body_for(const Specialisation& specialisation, bool large_grid);
+  Code& body_for(const Specialisation& specialisation, GridSize grid);
   Code& code_for(const Variant& variant);
   void run_code(Choice choice, const backend::Dispatch& dispatch) const;
   void run_columns(Code& code, const backend::Dispatch& dispatch, Launch& launch, uint32_t first_x,

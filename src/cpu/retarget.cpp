@@ -21,10 +21,11 @@ void keep_upper_halves(Function& function, const TargetMachine& machine) {
 }
 
 // On x86, stores that bypass the caches are not ordered before the later ones that announce them.
-void fence_bypassing_stores(Function& function) {
+void fence_bypassing_stores(Function& entry) {
   auto bypasses = [](Instruction& store) { return store.hasMetadata(LLVMContext::MD_nontemporal); };
-  if (none_of(instructions(function), bypasses)) return;
-  for (BasicBlock& block : function) {
+  auto has_any = [&](Function& function) { return any_of(instructions(function), bypasses); };
+  if (none_of(*entry.getParent(), has_any)) return;
+  for (BasicBlock& block : entry) {
     if (!isa<ReturnInst>(block.back())) continue;
     IRBuilder<>(&block.back()).CreateIntrinsic(Intrinsic::x86_sse_sfence, {});
   }
@@ -53,7 +54,9 @@ void tune_functions(Module& module, const TargetMachine& machine) {
     if (function.isDeclaration()) continue;
     use_widest_vectors(function);
     function.addFnAttr("probe-stack", "inline-asm");
-    if (machine.getTargetTriple().isX86()) fence_bypassing_stores(function);
+    if (machine.getTargetTriple().isX86() && function.hasExternalLinkage()) {
+      fence_bypassing_stores(function);
+    }
     if (has_avx && function.getCallingConv() == CallingConv::PreserveAll) {
       keep_upper_halves(function, machine);
     }

@@ -51,6 +51,13 @@ Value* slice(IRBuilderBase& builder, Value* vector, unsigned start, unsigned cou
   return builder.CreateShuffleVector(vector, createSequentialMask(start, count, 0));
 }
 
+void mark_bypassing(StoreInst& store, uint64_t alignment) {
+  Constant* one = ConstantInt::get(Type::getInt32Ty(store.getContext()), 1);
+  store.setAlignment(Align(alignment));
+  store.setMetadata(LLVMContext::MD_nontemporal,
+                    MDNode::get(store.getContext(), ConstantAsMetadata::get(one)));
+}
+
 RowTransfer::RowTransfer(IRBuilderBase& builder, Format format, ArrayRef<int64_t> steps)
     : RowTransfer(
           builder, format,
@@ -119,11 +126,7 @@ Value* RowTransfer::load_at(Type* type, Value* address) const {
 
 void RowTransfer::store_at(Value* value, Value* address) const {
   StoreInst* store = builder_.CreateAlignedStore(value, address, Align(1), format_.is_volatile);
-  if (!bypasses_caches_) return;
-  store->setAlignment(Align(bypass_alignment));
-  store->setMetadata(
-      LLVMContext::MD_nontemporal,
-      MDNode::get(store->getContext(), ConstantAsMetadata::get(builder_.getInt32(1))));
+  if (bypasses_caches_) mark_bypassing(*store, bypass_alignment);
 }
 
 // A packed row is stored whole, or in the pieces of 16 bytes that a transposition gives.

@@ -85,4 +85,7 @@ llvm::Value* concatenate(llvm::IRBuilderBase& builder, llvm::ArrayRef<llvm::Valu
 llvm::Value* slice(llvm::IRBuilderBase& builder, llvm::Value* vector, unsigned start,
                    unsigned count);
 
+// Makes the store bypass the caches.
+void mark_bypassing(llvm::StoreInst& store, uint64_t alignment);
+
 }  // namespace metalloid::cpu

@@ -28,8 +28,11 @@ constexpr uint64_t max_paces_ahead = 8;
 // Of a longer row, the start would have left the cache by the time that it is wanted.
 constexpr uint64_t max_row_bytes = 128 << 10;
 
-// An output this large is no longer in the cache when the next kernel starts on it.
-constexpr uint64_t least_bypassing_bytes = 32 << 20;
+// An access that takes less than one element in so many does not count as moving along its row.
+constexpr uint64_t max_sparseness = 4;
+
+// A wave that moves less is held up by its instructions, whatever order memory sees.
+constexpr uint64_t least_wave_bytes = 2 * cache_line_bytes;
 
 constexpr size_t max_terms = 24;
 constexpr unsigned max_depth = 128;  // since a chain of steps may be longer than the stack allows
@@ -79,6 +82,17 @@ SmallVector<const Loop*> loops_around(const Instruction& instruction,
   return loops;
 }
 
+// The axis, if the value is the size of the dispatch's threadgroups in one.
+std::optional<unsigned> dispatch_group_axis(Value& value) {
+  Value* base = nullptr;
+  uint64_t offset = 0;
+  if (!match(&value, m_Load(m_PtrAdd(m_Value(base), m_ConstantInt(offset))))) return std::nullopt;
+  const auto* parameter = dyn_cast<llvm::Argument>(base);
+  const uint64_t axis = (offset - offsetof(Launch, dispatch_group_size)) / sizeof(uint32_t);
+  if (!parameter || parameter->getArgNo() != launch_parameter || axis >= 3) return std::nullopt;
+  return axis;
+}
+
 Value* in_frame(IRBuilderBase& builder, uint64_t offset) {
   return builder.CreatePtrAdd(builder.GetInsertBlock()->getParent()->getArg(frame_parameter),
                               builder.getInt64(offset));
@@ -114,19 +128,28 @@ Value* evaluate(const Polynomial& polynomial, LaneValues& values) {
 Streams::Streams(Function& scalar, const passes::PreparedKernel& kernel, const WavePlan& plan,
                  const passes::ControlTree& tree, const passes::LaneShapes& shapes,
                  uint64_t& frame_bytes)
-    : scalar_(scalar), plan_(plan), tree_(tree), shapes_(shapes), frame_bytes_(frame_bytes) {
+    : scalar_(scalar),
+      group_(kernel.specialisation.group),
+      plan_(plan),
+      tree_(tree),
+      shapes_(shapes),
+      frame_bytes_(frame_bytes) {
   SmallVector<CallInst*> accesses;
   SmallDenseSet<int> read_objects;
   bool orders_accesses = false;
+  bool waves_share = false;
   for (BasicBlock* block : tree.order()) {
     for (Instruction& instruction : *block) {
       if (passes::primitive_of(&instruction) == Primitive::threadgroup_barrier) {
+        waves_share = true;
         loops_with_barriers_.insert_range(loops_around(instruction, tree));
       } else if (is_product(instruction)) {
         for (const Loop* loop : loops_around(instruction, tree)) ++deferred_[loop].products_left;
       }
       const auto access = Access::match(&instruction);
       orders_accesses |= isa<FenceInst>(instruction) || (access && !access->is_simple());
+      waves_share |=
+          access && access->base->getType()->getPointerAddressSpace() == address_space::threadgroup;
       if (access && access->reads()) read_objects.insert(access->object);
       if (access && access->is_simple() && access->object >= 0 &&
           kernel.objects[access->object].space == address_space::device &&
@@ -136,6 +159,12 @@ Streams::Streams(Function& scalar, const passes::PreparedKernel& kernel, const W
     }
   }
   if (accesses.size() > max_streams) return;
+  auto is_wide = [&](CallInst* call) {
+    return bytes_of(*Access::match(call)) * plan.width >= least_wave_bytes;
+  };
+  goes_by_rows_ = !orders_accesses && !waves_share && plan.keeps_rows() &&
+                  any_of(accesses, is_wide) &&
+                  all_of(accesses, [&](CallInst* call) { return moves_along_row(*call); });
   for (CallInst* call : accesses) {
     auto stream = follow(*call);
     if (!stream) continue;
@@ -146,6 +175,13 @@ Streams::Streams(Function& scalar, const passes::PreparedKernel& kernel, const W
     streams_[call] = *stream;
   }
   drop_repeats(accesses);
+}
+
+bool Streams::moves_along_row(const CallInst& access) {
+  if (!is_proved_in_range(access)) return false;
+  const Access plain = *Access::match(&access);
+  const auto bytes = pace(plain.offset, 0);
+  return bytes && *bytes <= max_sparseness * bytes_of(plain) * plan_.pitch;
 }
 
 std::optional<Streams::Stream> Streams::follow(CallInst& call) {
@@ -161,7 +197,10 @@ std::optional<Streams::Stream> Streams::follow(CallInst& call) {
   if (!pace || pace->empty()) return std::nullopt;
   Stream stream{*pace};
   stream.is_continuous = constant_of(*pace) - 1 < group_bytes;
-  if (!loop) {
+  if (goes_by_rows_ && plan_.rows_of_waves() > 1) {
+    const uint64_t row_bytes = group_bytes / plan_.rows_of_waves();
+    stream.paces_ahead = std::max<uint64_t>(lead_bytes / row_bytes, 1);
+  } else if (!loop) {
     stream.paces_ahead = std::clamp<uint64_t>(lead_bytes / group_bytes, 1, max_paces_ahead);
   } else if (!stages) {
     // The threadgroup strides through a row of its own.
@@ -230,6 +269,7 @@ Polynomial Streams::polynomial(Value* value) {
 Polynomial Streams::expand(Value* value) {
   const auto* number = dyn_cast<ConstantInt>(value);
   if (number && number->getBitWidth() <= 64) return sum({}, {{{}, 1}}, number->getSExtValue());
+  if (const auto axis = dispatch_group_axis(*value)) return {{{}, group_[*axis]}};
   Value* left = nullptr;
   Value* right = nullptr;
   uint64_t shift = 0;
@@ -304,6 +344,12 @@ std::optional<Polynomial> Streams::slope(Value* offset, Value* counter) {
   return result;
 }
 
+std::optional<uint64_t> Streams::pace(Value* offset, unsigned axis) {
+  const auto gain = slope(offset, scalar_.getArg(group_parameter + axis));
+  if (!gain || (!gain->empty() && constant_of(*gain) == 0)) return std::nullopt;
+  return constant_of(*gain);
+}
+
 void Streams::enter(const Loop& loop, LaneValues& values) {
   for (Stream& stream : make_second_range(streams_)) {
     if (stream.strided_loop != &loop || stream.turn_bytes == 0) continue;
@@ -342,6 +388,9 @@ void Streams::prefetch(const CallInst& access, const RowTransfer& transfer, Valu
   IRBuilder<>& builder = values.builder();
   Value* lead = evaluate(sum({}, stream.pace, stream.paces_ahead), values);
   if (stream.strided_loop) lead = lead_into_next_row(stream, lead, values);
+  if (stores_left_ != 0 && is_proved_in_range(access) && Access::match(&access)->reads()) {
+    lead = builder.CreateSelect(hold(stream, transfer, row, values), builder.getInt64(0), lead);
+  }
   const Loop* loop = tree_.loops().getLoopFor(access.getParent());
   Deferred& deferred = deferred_[loop];
   for (Value* line :
@@ -367,6 +416,31 @@ void Streams::prefetch_beside(const Instruction& product, LaneValues& values) {
     Value* line = builder.CreateLoad(builder.getPtrTy(), in_frame(builder, deferred.slots.front()));
     emit_prefetch(builder, line, Level::second);
     deferred.slots.pop_front();
+  }
+}
+
+// Returns whether a store will release it.
+Value* Streams::hold(const Stream& stream, const RowTransfer& transfer, Value* row,
+                     LaneValues& values) {
+  IRBuilder<>& builder = values.builder();
+  AllocaInst* variable = values.new_variable(row->getType());
+  IRBuilder<>(variable->getNextNode())
+      .CreateStore(Constant::getNullValue(row->getType()), variable);
+  builder.CreateStore(builder.CreatePtrAdd(row, evaluate(stream.pace, values)), variable);
+  held_.push_back({&stream, transfer, variable});
+  return builder.CreateIsNotNull(load_open_lines(builder));
+}
+
+void Streams::release_requests(LaneValues& values) {
+  if (stores_left_ == 0) return;
+  IRBuilder<>& builder = values.builder();
+  for (size_t share = divideCeil(held_.size(), stores_left_--); share > 0; --share) {
+    const auto& [stream, transfer, variable] = held_.front();
+    Value* row = builder.CreateLoad(builder.getPtrTy(), variable);
+    for (Value* line : transfer.lines(row, stream->reach, stream->is_continuous)) {
+      emit_prefetch(builder, line, Level::first);
+    }
+    held_.pop_front();
   }
 }
 

@@ -38,6 +38,21 @@ class Streams {
   // it never does.
   llvm::Value* bypasses_caches(const llvm::CallInst& store, LaneValues& values) const;
 
+  // Whether nothing in the kernel can tell when the store reaches memory.
+  bool may_bypass(const llvm::CallInst& store) const { return streams_.lookup(&store).may_bypass; }
+
+  // What the offset gains from one threadgroup to the next, if that is a constant. Only a hint.
+  std::optional<uint64_t> pace(llvm::Value* offset, unsigned axis);
+
+  // Whether this is an interior whose waves share nothing and only move along rows. Then each row
+  // of waves should run through a whole span of threadgroups, before the next starts.
+  bool goes_by_rows() const { return goes_by_rows_; }
+
+  // Memory would idle while a tile goes past the caches. So in that case the requests of the loads
+  // that come first wait, and each of so many stores releases its share.
+  void hold_requests_for(unsigned stores) { stores_left_ = stores; }
+  void release_requests(LaneValues& values);
+
  private:
   struct Stream {
     Polynomial pace;  // in bytes
@@ -55,6 +70,15 @@ class Streams {
     std::deque<uint64_t> slots;  // in the frame
   };
 
+  struct HeldRequest {
+    const Stream* stream = nullptr;
+    RowTransfer transfer;
+    llvm::AllocaInst* row = nullptr;
+  };
+
+  bool moves_along_row(const llvm::CallInst& access);
+  llvm::Value* hold(const Stream& stream, const RowTransfer& transfer, llvm::Value* row,
+                    LaneValues& values);
   std::optional<Stream> follow(llvm::CallInst& call);
   llvm::Value* lead_into_next_row(const Stream& stream, llvm::Value* pace,
                                   LaneValues& values) const;
@@ -64,11 +88,16 @@ class Streams {
   std::optional<Polynomial> slope(llvm::Value* offset, llvm::Value* counter);
 
   llvm::Function& scalar_;
+  std::array<uint32_t, 3>
+      group_;  // the usual size, which the last in a row or a column may fall short of
   const WavePlan& plan_;
   const passes::ControlTree& tree_;
   const passes::LaneShapes& shapes_;
   uint64_t& frame_bytes_;
   std::map<const llvm::Loop*, Deferred> deferred_;
+  bool goes_by_rows_ = false;
+  unsigned stores_left_ = 0;
+  std::deque<HeldRequest> held_;
   llvm::DenseSet<const llvm::Loop*> loops_with_barriers_;
   llvm::DenseMap<llvm::Value*, Polynomial> polynomials_;
   unsigned depth_ = 0;  // of calls to polynomial()

@@ -1,6 +1,7 @@
 #include "cpu/wave_function.hpp"
 
 #include "cpu/abi.hpp"
+#include "cpu/open_lines.hpp"
 
 namespace metalloid::cpu {
 
@@ -10,8 +11,8 @@ Function* create_wave_function(Module& module, StringRef name, unsigned waves) {
   LLVMContext& context = module.getContext();
   Type* pointer = PointerType::get(context, 0);
   Type* i32 = Type::getInt32Ty(context);
-  auto* type =
-      FunctionType::get(i32, {pointer, pointer, pointer, i32, i32, i32, i32, i32, pointer}, false);
+  auto* type = FunctionType::get(
+      i32, {pointer, pointer, pointer, i32, i32, i32, i32, i32, pointer, pointer}, false);
   Function* function = Function::Create(type, Function::InternalLinkage, name, module);
   function->setDoesNotThrow();
   function->addDereferenceableParamAttr(launch_parameter, sizeof(Launch));
@@ -28,6 +29,12 @@ Value* load_launch_field(IRBuilderBase& builder, Type* type, size_t offset) {
       builder.CreateLoad(type, builder.CreateInBoundsPtrAdd(launch, builder.getInt64(offset)));
   field->setMetadata(LLVMContext::MD_invariant_load, MDNode::get(builder.getContext(), {}));
   return field;
+}
+
+Value* load_open_lines(IRBuilderBase& builder) {
+  static_assert(offsetof(OpenLines, lines) == 0);
+  return builder.CreateLoad(builder.getPtrTy(),
+                            builder.GetInsertBlock()->getParent()->getArg(open_lines_parameter));
 }
 
 FunctionCallee declare_yield(Module& module) {

@@ -12,8 +12,9 @@ enum WaveParameter : unsigned {
   frame_parameter,        // the wave's private arrays, and the values that it keeps at barriers
   group_parameter,        // x, y and z of the threadgroup
   wave_parameter = group_parameter + 3,
-  state_parameter,    // where to resume
-  fetched_parameter,  // see Interior
+  state_parameter,       // where to resume
+  fetched_parameter,     // see Interior
+  open_lines_parameter,  // OpenLines*
 };
 
 // It returns the state to resume in. That is even when it waits at a barrier, and odd when it only
@@ -25,6 +26,9 @@ llvm::Function* create_wave_function(llvm::Module& module, llvm::StringRef name,
 
 // Reads the field of the Launch that lies `offset` bytes in.
 llvm::Value* load_launch_field(llvm::IRBuilderBase& builder, llvm::Type* type, size_t offset);
+
+// The thread's open lines, which is null if its stores must go through the caches.
+llvm::Value* load_open_lines(llvm::IRBuilderBase& builder);
 
 // Stands for a place where the wave stops, until split_at_yields() makes it one.
 llvm::FunctionCallee declare_yield(llvm::Module& module);

@@ -17,6 +17,14 @@ struct WavePlan {
 
   // How many lanes in a row are likely to be neighbours in x.
   unsigned row_lanes() const { return pitch == 8 || pitch == 16 ? std::min(pitch, width) : width; }
+
+  // Whether each wave is whole rows of the threadgroup, or lies within one.
+  bool keeps_rows() const {
+    return pitch != 0 && std::max(pitch, width) % std::min(pitch, width) == 0;
+  }
+
+  // If it does. Waves that lie side by side count as one.
+  unsigned rows_of_waves() const { return waves / std::max(pitch / width, 1U); }
 };
 
 // `narrow_edge` is for threadgroups that are cut short in x. `vector_floats` is how many floats the

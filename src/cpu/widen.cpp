@@ -40,23 +40,27 @@ bool may_wait_for_others(const Loop& loop) {
 class Widener {
  public:
   Widener(Function& scalar, const passes::PreparedKernel& kernel, Function& wide,
-          const WavePlan& plan, bool mask_registers, std::vector<AccessSite>& sites,
+          const WavePlan& plan, WideningOptions options, std::vector<AccessSite>& sites,
           uint64_t& frame_bytes)
       : plan_(plan),
         tree_(scalar),
         shapes_(tree_, plan.width),
-        values_(wide, shapes_, mask_registers),
+        values_(wide, shapes_, options.mask_registers),
         builder_(values_.builder()),
         streams_(scalar, kernel, plan, tree_, shapes_, frame_bytes),
-        memory_(values_, kernel, plan, streams_, sites),
+        joined_(kernel, plan, tree_, shapes_, streams_, values_),
+        memory_(values_, kernel, plan, streams_, joined_, sites),
         matrices_(values_),
-        phis_(values_, shapes_) {}
+        phis_(values_, shapes_) {
+    if (options.joins_stores) joined_.enable();
+  }
 
-  void run() {
+  WideWave run() {
     finish_ = values_.new_block("finish");
     IRBuilder<>(finish_).CreateRet(ConstantInt::getSigned(builder_.getInt32Ty(), finished_state));
     emit_node(tree_.root(), values_.all_lanes());
     builder_.CreateBr(finish_);
+    return {finish_->getParent(), joined_.runs(), streams_.goes_by_rows()};
   }
 
  private:
@@ -256,6 +260,7 @@ class Widener {
   LaneValues values_;
   IRBuilder<>& builder_;
   Streams streams_;
+  JoinedStores joined_;
   MemoryWidener memory_;
   MatrixWidener matrices_;
   PhiVariables phis_;
@@ -266,12 +271,12 @@ class Widener {
 
 }  // namespace
 
-Function* widen(Function& scalar, const passes::PreparedKernel& kernel, const WavePlan& plan,
-                bool mask_registers, std::vector<AccessSite>& sites, uint64_t& frame_bytes) {
+WideWave widen(Function& scalar, const passes::PreparedKernel& kernel, const WavePlan& plan,
+               WideningOptions options, std::vector<AccessSite>& sites, uint64_t& frame_bytes) {
   Function* wide = create_wave_function(*kernel.module, "wave", plan.waves);
-  Widener(scalar, kernel, *wide, plan, mask_registers, sites, frame_bytes).run();
+  const WideWave widened = Widener(scalar, kernel, *wide, plan, options, sites, frame_bytes).run();
   scalar.eraseFromParent();
-  return wide;
+  return widened;
 }
 
 }  // namespace metalloid::cpu

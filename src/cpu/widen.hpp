@@ -9,10 +9,20 @@
 
 namespace metalloid::cpu {
 
+struct WideningOptions {
+  bool mask_registers = false;
+  bool joins_stores = false;
+};
+
+struct WideWave {
+  llvm::Function* function = nullptr;
+  Runs runs;  // whether or not they are joined
+  bool by_rows = false;
+};
+
 // Deletes `scalar`, and adds to `sites` the accesses that may go lane by lane, and to `frame_bytes`
 // what it takes of the wave's frame.
-llvm::Function* widen(llvm::Function& scalar, const passes::PreparedKernel& kernel,
-                      const WavePlan& plan, bool mask_registers, std::vector<AccessSite>& sites,
-                      uint64_t& frame_bytes);
+WideWave widen(llvm::Function& scalar, const passes::PreparedKernel& kernel, const WavePlan& plan,
+               WideningOptions options, std::vector<AccessSite>& sites, uint64_t& frame_bytes);
 
 }  // namespace metalloid::cpu

@@ -33,12 +33,14 @@ SmallVector<std::pair<Value*, unsigned>> results_of(CallInst& call) {
 }  // namespace
 
 MemoryWidener::MemoryWidener(LaneValues& values, const passes::PreparedKernel& kernel,
-                             const WavePlan& plan, Streams& streams, std::vector<AccessSite>& sites)
+                             const WavePlan& plan, Streams& streams, JoinedStores& joined,
+                             std::vector<AccessSite>& sites)
     : values_(values),
       builder_(values.builder()),
       kernel_(kernel),
       plan_(plan),
       streams_(streams),
+      joined_(joined),
       by_lane_(values, kernel, sites) {}
 
 WideAccess MemoryWidener::describe(CallInst& call, const Access& access) const {
@@ -182,7 +184,8 @@ void MemoryWidener::store_whole(const WideAccess& access, ArrayRef<Row> rows) {
     }
     return Elements{};
   };
-  const bool can_bypass = rows.size() == 1 && rows[0].transfer.can_bypass_caches();
+  const bool can_bypass =
+      rows.size() == 1 && rows[0].transfer.can_bypass_caches() && !joined_.has(*access.call);
   Value* is_large = can_bypass ? streams_.bypasses_caches(*access.call, values_) : nullptr;
   if (!is_large) {
     through_caches();
@@ -247,6 +250,24 @@ Elements MemoryWidener::attempt(const WideAccess& access, const Pattern& pattern
   };
   auto store_active = [&] { return either(all_active, store_all, store_some, true); };
   return either(holds, store_active, otherwise, pattern.is_guess);
+}
+
+void MemoryWidener::store_joined(const WideAccess& access, Value* mask) {
+  const Pattern pattern = *AddressPatterns(values_, access, mask).regular();
+  const ArrayRef<Row> rows = pattern.rows;
+  Value* lines = joined_.find_lines(access, rows, mask);
+  auto past_caches = [&] {
+    streams_.release_requests(values_);
+    for (auto [index, row] : enumerate(rows)) {
+      joined_.store(access, lines, index, row.transfer, address(access, row.offset),
+                    stored_in_row(access, index, rows.size()));
+    }
+    return Elements{};
+  };
+  auto through_caches = [&] {
+    return attempt(access, pattern, mask, [&] { return by_lane_.emit(access, mask, true); });
+  };
+  either(builder_.CreateIsNull(lines), through_caches, past_caches, true);
 }
 
 bool MemoryWidener::has_one_object(const WideAccess& access) const {
@@ -318,9 +339,10 @@ void MemoryWidener::widen(CallInst& call, const Access& plain, Value* mask) {
   if (CallInst* load = copied_loads_.lookup(&call)) {
     return copy(describe(*load, *Access::match(load)), access, mask);
   }
+  if (joined_.has(call)) return store_joined(access, mask);
   const unsigned rows = access.writes() ? 0 : values_.shape(&call).rows;
   if (rows == 0) {
-    if (const CallInst* store = store_copying(call, kernel_)) {
+    if (const CallInst* store = store_copying(call, kernel_); store && !joined_.has(*store)) {
       copied_loads_[store] = &call;
       return;
     }

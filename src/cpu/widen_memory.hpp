@@ -4,6 +4,7 @@
 
 #include "cpu/access_by_lane.hpp"
 #include "cpu/address_patterns.hpp"
+#include "cpu/joined_stores.hpp"
 #include "cpu/streams.hpp"
 #include "cpu/wave_plan.hpp"
 
@@ -12,7 +13,7 @@ namespace metalloid::cpu {
 class MemoryWidener {
  public:
   MemoryWidener(LaneValues& values, const passes::PreparedKernel& kernel, const WavePlan& plan,
-                Streams& streams, std::vector<AccessSite>& sites);
+                Streams& streams, JoinedStores& joined, std::vector<AccessSite>& sites);
 
   void widen(llvm::CallInst& call, const passes::Access& access, llvm::Value* mask);
 
@@ -35,6 +36,7 @@ class MemoryWidener {
   void prefetch(const WideAccess& access, llvm::ArrayRef<Row> rows);
   Elements stored_in_row(const WideAccess& access, unsigned row, unsigned rows);
   void store_whole(const WideAccess& access, llvm::ArrayRef<Row> rows);
+  void store_joined(const WideAccess& access, llvm::Value* mask);
   Elements load_rows(const WideAccess& access, llvm::ArrayRef<Row> rows);
   void store_scalar(const WideAccess& access, llvm::Value* mask);
 
@@ -49,6 +51,7 @@ class MemoryWidener {
   const passes::PreparedKernel& kernel_;
   const WavePlan& plan_;
   Streams& streams_;
+  JoinedStores& joined_;
   AccessByLane by_lane_;
   llvm::DenseMap<const llvm::CallInst*, llvm::CallInst*> copied_loads_;  // by their store
   unsigned scattered_lanes_ = 0;

@@ -32,7 +32,8 @@ int main(int count, char** words) try {
   }
   // The code for a narrow edge serves every threadgroup.
   const cpu::Variant variant{backend::specialise(kernel.info, dispatch),
-                             dispatch.threads[0] % dispatch.threadgroup[0] != 0, true};
+                             dispatch.threads[0] % dispatch.threadgroup[0] != 0,
+                             cpu::GridSize::huge};
   const cross::Job job{cpu::compile(kernel, variant, target, false), dispatch.threads,
                        dispatch.threadgroup};
   std::string bytes;

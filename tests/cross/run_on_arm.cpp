@@ -2,10 +2,12 @@
 // buffers' files, and prints "dropped" if a write was.
 #include <dlfcn.h>
 
+#include <bit>
 #include <cstdio>
 #include <cstdlib>
 
 #include "cpu/lane_helpers.hpp"
+#include "cpu/open_lines.hpp"
 #include "job.hpp"
 
 using namespace metalloid;
@@ -20,6 +22,8 @@ HELPER(metalloid_access)
 HELPER(metalloid_find)
 HELPER(metalloid_shuffle)
 HELPER(metalloid_divide)
+HELPER(metalloid_close_lines)
+HELPER(metalloid_restart_run)
 
 int main() {
   const auto job = cache::Decoder(cross::read_file("job")).read<cross::Job>();
@@ -55,11 +59,16 @@ int main() {
   const uint64_t shared_bytes = job.kernel.threadgroup_variable_bytes;
   auto* scratch = static_cast<std::byte*>(std::aligned_alloc(
       cpu::scratch_alignment, shared_bytes + job.kernel.frame_bytes + cpu::scratch_alignment));
+  // Stores are joined however small the grid is.
+  const uint32_t columns = std::bit_ceil(launch.group_count[0]);
+  std::vector<cpu::OpenLine> lines(columns * job.kernel.runs.per_column);
+  cpu::OpenLines open{lines.data(), lines.size(), columns - 1};
   for (uint32_t z = 0; z < launch.group_count[2]; ++z) {
     for (uint32_t y = 0; y < launch.group_count[1]; ++y) {
-      entry(&launch, scratch, scratch + shared_bytes, 0, launch.group_count[0], y, z);
+      entry(&launch, scratch, scratch + shared_bytes, 0, launch.group_count[0], y, z, &open);
     }
   }
+  open.close();
   for (uint32_t slot = 0; slot < buffer_slots; ++slot) {
     std::ofstream(std::to_string(slot), std::ios::binary) << buffers[slot];
   }

@@ -40,6 +40,10 @@ class Arm:
         assert done.returncode == 0, done.stderr
         return done.stdout
 
+    def calls(self, helper):
+        """Whether the kernel that was last compiled does."""
+        return helper.encode() in (self.folder / "kernel.o").read_bytes()
+
     def compile(self, source, name, grid, threadgroup):
         """Returns a function that takes the kernel's arrays in order, and runs it on them."""
         (self.folder / "kernel.metal").write_text(source)

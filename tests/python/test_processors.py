@@ -12,6 +12,7 @@ import arm
 from helpers import EXAMPLES, PRELUDE, run_command, run_python
 from random_kernels.compare import difference, report
 from random_kernels.kernel import RandomKernel
+from row_kernels import KERNELS
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the host is not x86-64")
 
@@ -71,6 +72,14 @@ def test_matrices_on_neon(neon, rng):
     launch = neon.compile(PRELUDE + source, "product", (32, 1, 1), (32, 1, 1))
     launch(rows, out, np.array([40], np.uint32))
     np.testing.assert_array_equal(out, rows[:8].astype(np.float64) @ rows[8:].T)
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_joined_stores_on_neon(neon, rng, name):
+    kernel, width, height = KERNELS[name], 203, 101
+    launch = neon.compile(kernel.source, "rows", kernel.grid(width, height), kernel.threadgroup)
+    assert neon.calls("metalloid_restart_run") == kernel.joins
+    kernel.compare(launch, rng, width, height)
 
 
 @pytest.mark.parametrize("cores", [1, 2])

@@ -10,6 +10,7 @@
 #include "cpu/cut_long_blocks.hpp"
 #include "cpu/group_loop.hpp"
 #include "cpu/lane_helpers.hpp"
+#include "cpu/long_chains.hpp"
 #include "cpu/lower_arithmetic.hpp"
 #include "cpu/lower_bfloat.hpp"
 #include "cpu/place_matrices.hpp"
@@ -109,6 +110,7 @@ CompiledKernel run_steps(const KernelModule& kernel, const Variant& variant, con
   passes::verify(entry, "splitting at barriers");
   tune_functions(*prepared.module, *machine);
   runner.run(entry, after_splitting);
+  ease_long_chains(entry);
   cut_long_blocks(entry);
   if (cache::keeps_line_info()) {
     passes::add_line_info(*prepared.module, kernel.info, passes::LineForm::tables,

@@ -155,3 +155,20 @@ def test_an_index_at_the_end_of_a_long_chain(device):
     finally:
         threading.stack_size(usual)
     np.testing.assert_array_equal(out, np.pad(np.arange(64), (1000, 0)))
+
+
+def test_a_chain_that_uses_one_value_thousands_of_times(device):
+    """The CPU compiles this without some of LLVM's passes."""
+    steps, a, b = 2100, np.uint32(2654435761), np.uint32(12345)
+    source = f"""
+    kernel void chain(device uint* out, constant uint& a, constant uint& b,
+                      uint i [[thread_position_in_grid]]) {{
+      uint at = i;
+      {"at = at * a + b;" * steps}
+      out[at % 256] = i;
+    }}"""
+    out, at = np.zeros(256, np.uint32), np.arange(77, dtype=np.uint32)
+    build(source, device).chain(out, a, b, grid=at.size)
+    for _ in range(steps):
+        at = at * a + b
+    np.testing.assert_array_equal(out[at % 256], np.arange(at.size))

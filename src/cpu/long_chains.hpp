@@ -1,0 +1,11 @@
+// Spares the code generator the steps that take quadratic time, or worse, in a chain of thousands
+// of statements. Other kernels are left as they are.
+#pragma once
+
+#include <llvm/IR/Function.h>
+
+namespace metalloid::cpu {
+
+void ease_long_chains(llvm::Function& function);
+
+}  // namespace metalloid::cpu

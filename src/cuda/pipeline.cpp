@@ -1,14 +1,9 @@
 #include "cuda/pipeline.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <bit>
 
 #include "backend/specialise.hpp"
-#include "cache/profiler_files.hpp"
-#include "cache/store.hpp"
-#include "common/error.hpp"
 
 namespace metalloid::cuda {
 namespace {
@@ -16,6 +11,7 @@ namespace {
 // Of the 4 KB that a kernel's parameters may take.
 constexpr uint64_t max_inline_parameter_bytes = 1536;
 
+constexpr uint64_t small_grid_threads = 1 << 14;
 constexpr uint64_t large_grid_threads = 1 << 19;
 
 uint8_t alignment_of(uint64_t bits) {
@@ -28,50 +24,7 @@ uint16_t round_down(uint32_t bytes) {
   return static_cast<uint16_t>(bytes / step * step);
 }
 
-// Hopper lets a block have this much, but only on request.
-Status allow_all_shared_memory(FunctionHandle function) {
-  constexpr int most_bytes = 227 * 1024;
-  int used = 0;
-  const Status status =
-      driver().get_function_attribute(&used, FunctionAttribute::static_shared_bytes, function);
-  if (status != Status::success) return status;
-  return driver().set_function_attribute(function, FunctionAttribute::max_dynamic_shared_bytes,
-                                         most_bytes - used);
-}
-
 }  // namespace
-
-Variant::Variant(Context& context, const KernelModule& kernel, const VariantKey& key, Target target)
-    : context_(context),
-      name_(kernel.info.name),
-      key_(key),
-      code_(cache::get_or_make(cache::key_of("ptx", kernel, key, target, cache::profiler_folder()),
-                               [&] { return compile_variant(kernel, key, target); })) {
-  std::array<char, 2048> log{};
-  std::array options{JitOption::error_log, JitOption::error_log_bytes, JitOption::line_info};
-  std::array<void*, 3> values{log.data(), reinterpret_cast<void*>(log.size() - 1),
-                              reinterpret_cast<void*>(1)};
-  const unsigned option_count = cache::keeps_line_info() ? 3 : 2;
-  Status status = driver().load_module(&module_, code_.ptx.c_str(), option_count, options.data(),
-                                       values.data());
-  if (status == Status::success) {
-    status = driver().get_function(&function_, module_, code_.symbol.c_str());
-    if (status == Status::success && code_.takes(Parameter::Kind::bulk_memory)) {
-      status = allow_all_shared_memory(function_);
-    }
-    if (status != Status::success) driver().unload_module(module_);
-  }
-  if (status != Status::success) {
-    throw Fault(status == Status::out_of_memory ? ErrorKind::out_of_memory : ErrorKind::device,
-                fmt::format("cannot load kernel '{}' on the GPU: {}{}{}", name_, describe(status),
-                            log.front() ? "\n" : "", log.data()));
-  }
-  std::string().swap(code_.ptx);
-}
-
-Variant::~Variant() {
-  context_.release([&](const Driver& cuda) { cuda.unload_module(module_); });
-}
 
 GpuPipeline::GpuPipeline(Context& context, const std::string& device,
                          std::shared_ptr<const KernelModule> kernel, Target target)
@@ -96,6 +49,7 @@ VariantKey GpuPipeline::key_for(const backend::Dispatch& dispatch,
   key.has_large_grid = dispatch.threadgroup == key.common.group &&
                        x >= 8 * dispatch.threadgroup[0] &&
                        uint64_t{x} * y >= large_grid_threads / z;
+  key.has_small_grid = uint64_t{x} * y <= small_grid_threads / z;
   uint64_t inline_room = max_inline_parameter_bytes;
   for (const UsedSlot& slot : slots_) {
     const backend::Binding& binding = dispatch.buffers[slot.index];
@@ -133,8 +87,9 @@ void GpuPipeline::get_ready(const backend::Dispatch& dispatch) {
 
 // The first variant shows which facts the code gains from. The others would only multiply variants.
 void GpuPipeline::drop_idle_facts(VariantKey& key) const {
+  if (!first_->code().reads_in_loops()) key.has_small_grid = first_key_.has_small_grid;
   if (!first_->code().may_join_threads) {
-    key.has_large_grid = first_->key().has_large_grid;
+    key.has_large_grid = first_key_.has_large_grid;
   } else if (key.has_large_grid) {
     return;
   }
@@ -146,22 +101,18 @@ void GpuPipeline::drop_idle_facts(VariantKey& key) const {
   }
 }
 
-std::shared_ptr<const Variant> GpuPipeline::new_variant(const VariantKey& key) const {
-  const meter::Nanoseconds start = meter::now();
-  auto variant = std::make_shared<Variant>(context_, *kernel_, key, target_);
-  meter_->compiled(meter::Stage::machine_code, meter::Interval::since(start));
-  return variant;
-}
-
 std::shared_ptr<const Variant> GpuPipeline::variant_for(
     const backend::Dispatch& dispatch, const std::array<DeviceAddress, buffer_slots>& bases) {
   VariantKey key = key_for(dispatch, bases);
   const std::scoped_lock lock(mutex_);
-  if (!first_) first_ = new_variant(key);
-  if (key == first_->key()) return first_;
-  drop_idle_facts(key);
-  std::shared_ptr<const Variant>& variant = others_[key];
-  if (!variant) variant = new_variant(key);
+  if (first_ && key != first_key_) drop_idle_facts(key);
+  Family& family =
+      families_.try_emplace(key, context_, *kernel_, key, target_, *meter_).first->second;
+  std::shared_ptr<const Variant> variant = family.variant_for(dispatch);
+  if (!first_) {
+    first_ = variant;
+    first_key_ = key;
+  }
   return variant;
 }
 

@@ -2,32 +2,9 @@
 #pragma once
 
 #include "backend/backend.hpp"
-#include "cuda/context.hpp"
-#include "meter/kernel_meter.hpp"
+#include "cuda/family.hpp"
 
 namespace metalloid::cuda {
-
-// A CompiledKernel that the driver has loaded.
-class Variant {
- public:
-  Variant(Context& context, const KernelModule& kernel, const VariantKey& key, Target target);
-  ~Variant();
-  Variant(const Variant&) = delete;
-  Variant& operator=(const Variant&) = delete;
-
-  const std::string& name() const { return name_; }
-  const VariantKey& key() const { return key_; }
-  const CompiledKernel& code() const { return code_; }
-  FunctionHandle function() const { return function_; }
-
- private:
-  Context& context_;
-  std::string name_;
-  VariantKey key_;
-  CompiledKernel code_;
-  ModuleHandle module_ = nullptr;
-  FunctionHandle function_ = nullptr;
-};
 
 // A buffer slot that the kernel may use.
 struct UsedSlot {
@@ -57,7 +34,6 @@ class GpuPipeline final : public backend::Pipeline {
   VariantKey key_for(const backend::Dispatch& dispatch,
                      const std::array<DeviceAddress, buffer_slots>& bases) const;
   void drop_idle_facts(VariantKey& key) const;
-  std::shared_ptr<const Variant> new_variant(const VariantKey& key) const;
 
   Context& context_;
   std::shared_ptr<const KernelModule> kernel_;
@@ -67,7 +43,8 @@ class GpuPipeline final : public backend::Pipeline {
 
   std::mutex mutex_;
   std::shared_ptr<const Variant> first_;
-  std::map<VariantKey, std::shared_ptr<const Variant>> others_;
+  VariantKey first_key_;  // without its proofs
+  std::map<VariantKey, Family> families_;
 };
 
 }  // namespace metalloid::cuda

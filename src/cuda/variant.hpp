@@ -5,6 +5,7 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "common/footprint.hpp"
 #include "common/kernel_module.hpp"
 #include "common/specialisation.hpp"
+#include "cuda/bounds/program.hpp"
 
 namespace metalloid::cuda {
 
@@ -50,6 +52,8 @@ struct VariantKey {
   bool has_offsets = false;        // if not, every buffer is bound at offset 0
   bool has_large_buffers = false;  // over small_buffer_bytes
   bool has_large_grid = false;     // enough to fill the GPU when threads are joined
+  bool has_small_grid = false;     // all its threads run at once, however many registers they take
+  Proofs proofs{};
 
   auto operator<=>(const VariantKey&) const = default;
 };
@@ -131,15 +135,22 @@ struct CompiledKernel {
   std::vector<WriteSite> write_sites;
   std::array<BufferUse, buffer_slots> buffers{};
   Footprint footprint;
+  Proofs relies_on;
   bool may_join_threads = false;
   uint32_t joined_threads = 1;  // a block does the work of this many threadgroups
   bool needs_address_table = false;
 
+  bool reads_in_loops() const { return std::ranges::any_of(buffers, &BufferUse::reread); }
   bool takes(Parameter::Kind kind) const {
     return std::ranges::find(parameters, kind, &Parameter::kind) != parameters.end();
   }
 };
 
-CompiledKernel compile_variant(const KernelModule& kernel, VariantKey key, Target target);
+// Sees the kernel's address arithmetic halfway through, and gives the proofs to go on with.
+using ProofSource = std::function<Proofs(BoundsProgram)>;
+
+// Without a source, it relies on the key's proofs.
+CompiledKernel compile_variant(const KernelModule& kernel, VariantKey key, Target target,
+                               const ProofSource& prove = {});
 
 }  // namespace metalloid::cuda

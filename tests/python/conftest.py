@@ -1,6 +1,8 @@
 """Finds the built package, and gives tests the `device` fixture."""
 
 import os
+import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -62,6 +64,17 @@ def device(request):
 def device_by_env(device, monkeypatch):
     """For code that takes its device from the environment."""
     monkeypatch.setenv("METALLOID_DEVICE", device)
+
+
+@pytest.fixture(scope="session")
+def fake_gpu(tmp_path_factory):
+    """The environment for a process whose NVIDIA driver is fake_driver.c."""
+    if not shutil.which("cc"):
+        pytest.skip("it needs a C compiler")
+    folder = tmp_path_factory.mktemp("driver")
+    source = Path(__file__).with_name("fake_driver.c")
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", folder / "libcuda.so.1"], check=True)
+    return os.environ | {"LD_LIBRARY_PATH": str(folder), "METALLOID_WARMUP": "0"}
 
 
 @pytest.fixture

@@ -1,7 +1,9 @@
-/* Stands in for libcuda.so.1, so that the timing of GPU kernels is tested where there is no GPU.
+/* Stands in for libcuda.so.1, so that the timing of kernels and the choice of their code are tested
+ * where there is no GPU.
  * It runs nothing. A launch takes a quarter of a millisecond for each block, on a clock of its own,
  * and an event is not ready until it has been asked for twice or its stream has been waited for. */
 #include <stdlib.h>
+#include <string.h>
 
 enum { not_ready = 600 };
 
@@ -13,7 +15,8 @@ typedef struct {
 
 static double gpu_clock;
 static int waits;
-int events_made, events_alive, is_capturing;
+int events_made, events_alive, is_capturing, modules_loaded;
+const char* launched_ptx;
 
 #define SUCCEEDS(name) \
   int name() { return 0; }
@@ -41,8 +44,7 @@ SUCCEEDS(cuMemcpyHtoDAsync_v2) SUCCEEDS(cuMemsetD8Async) SUCCEEDS(cuStreamQuery)
 SUCCEEDS(cuModuleUnload) SUCCEEDS(cuFuncSetAttribute)
 GIVES(cuDriverGetVersion, 12080) GIVES(cuDeviceGetCount, 1) GIVES(cuDeviceGet, 0)
 GIVES(cuDeviceTotalMem_v2, 1 << 30) GIVES(cuOccupancyMaxActiveBlocksPerMultiprocessor, 6)
-OPENS(cuDevicePrimaryCtxRetain) OPENS(cuStreamCreate) OPENS(cuModuleLoadDataEx)
-OPENS(cuModuleGetFunction)
+OPENS(cuDevicePrimaryCtxRetain) OPENS(cuStreamCreate)
 ALLOCATES(cuMemAlloc_v2) ALLOCATES(cuMemHostAlloc)
 
 int cuDeviceGetAttribute(int* value, int which) {
@@ -51,12 +53,25 @@ int cuDeviceGetAttribute(int* value, int which) {
 }
 /* clang-format on */
 
+/* Modules and functions are their PTX. */
+int cuModuleLoadDataEx(char** module, const char* ptx) {
+  *module = strdup(ptx);
+  ++modules_loaded;
+  return 0;
+}
+
+int cuModuleGetFunction(char** function, char* module) {
+  *function = module;
+  return 0;
+}
+
 int cuFuncGetAttribute(int* value, int which) {
   *value = which == 4 ? 40 : which == 3 ? 24 : 0;
   return 0;
 }
 
 int cuLaunchKernel(void* function, unsigned x, unsigned y, unsigned z) {
+  launched_ptx = function;
   gpu_clock += 0.25 * x * y * z;
   return 0;
 }

@@ -1,11 +1,7 @@
 """How GPU kernels are timed, against a stand-in for the driver whose clock the tests know."""
 
 import json
-import os
-import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -26,26 +22,16 @@ def launch(blocks):
 """
 
 
-@pytest.fixture(scope="module")
-def environment(tmp_path_factory):
-    if not shutil.which("cc"):
-        pytest.skip("it needs a C compiler")
-    folder = tmp_path_factory.mktemp("driver")
-    source = Path(__file__).with_name("fake_driver.c")
-    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", folder / "libcuda.so.1"], check=True)
-    return os.environ | {"LD_LIBRARY_PATH": str(folder), "METALLOID_WARMUP": "0"}
-
-
-def run(text, environment):
-    done = run_python("-c", PROGRAM + text, env=environment)
+def run(text, fake_gpu):
+    done = run_python("-c", PROGRAM + text, env=fake_gpu)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
 
-def test_a_program_that_never_waits_is_timed_whole(environment, tmp_path):
+def test_a_program_that_never_waits_is_timed_whole(fake_gpu, tmp_path):
     text = PROGRAM + "for blocks in (4, 8, 12): launch(blocks)"
     words = ["profile", "--json", "-o", tmp_path / "t.json", "--", sys.executable, "-c", text]
-    done = run_python("-m", "metalloid", *words, env=environment)
+    done = run_python("-m", "metalloid", *words, env=fake_gpu)
     [kernel] = json.loads(done.stdout)["kernels"]
     assert kernel | {"compile_seconds": 0} == {
         "name": "twice",
@@ -66,7 +52,7 @@ def test_a_program_that_never_waits_is_timed_whole(environment, tmp_path):
     assert {event["tid"] for event in events if event.get("cat") == "kernel"} == {track["tid"]}
 
 
-def test_only_the_block_is_timed_and_its_events_are_freed(environment):
+def test_only_the_block_is_timed_and_its_events_are_freed(fake_gpu):
     text = """
 launch(100)
 assert count("events_made").value == 0
@@ -81,12 +67,12 @@ assert count("events_made").value == made
 assert count("events_alive").value == 1  # that which ties the two clocks together
 print(profile)
 """
-    cells = run(text, environment).splitlines()[1].split()
+    cells = run(text, fake_gpu).splitlines()[1].split()
     assert cells[:5] == ["twice", "cuda:0", "1", "1", "ms"]
     assert cells[-4:] == ["40", "24", "B", "75%"]
 
 
-def test_a_monitor_gets_times_only_while_it_watches(environment):
+def test_a_monitor_gets_times_only_while_it_watches(fake_gpu):
     text = """
 launch(100)
 [page] = [int(n) for n in os.listdir("/proc/self/fd")
@@ -98,4 +84,4 @@ for until in (time.monotonic_ns() + 10**12, 1):
     time.sleep(0.05)
 print(*struct.unpack("3Q", os.pread(page, 24, 256)))
 """
-    assert run(text, environment).split() == ["3", "1", "2000000"]
+    assert run(text, fake_gpu).split() == ["3", "1", "2000000"]

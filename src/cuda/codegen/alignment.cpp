@@ -8,6 +8,7 @@
 
 #include <bit>
 
+#include "cuda/codegen/lowering.hpp"
 #include "passes/primitive_calls.hpp"
 
 namespace metalloid::cuda {
@@ -42,7 +43,11 @@ Alignments::Alignments(Function& function, const VariantKey& key,
 }
 
 uint32_t Alignments::of(const passes::Access& access) const {
-  return 1U << std::min(zeros_of(access.base), zeros_of(access.offset));
+  const uint32_t shown = 1U << std::min(zeros_of(access.base), zeros_of(access.offset));
+  const auto slot = buffer_slot_of(access.base);
+  if (!slot || !access.type->isVectorTy() || !(key_.proofs.aligned >> *slot & 1)) return shown;
+  const uint32_t width = access.type->getPrimitiveSizeInBits() / 8;
+  return key_.buffers[*slot].alignment >= width ? std::max(shown, width) : shown;
 }
 
 unsigned Alignments::zeros_of(const Value* value) const {

@@ -12,6 +12,7 @@
 #include "cache/profiler_files.hpp"
 #include "common/error.hpp"
 #include "common/guarded_call.hpp"
+#include "cuda/bounds/trace.hpp"
 #include "cuda/codegen/accesses.hpp"
 #include "cuda/codegen/address_table.hpp"
 #include "cuda/codegen/arithmetic.hpp"
@@ -109,6 +110,22 @@ unsigned join_if_worthwhile(passes::PreparedKernel& kernel, const VariantKey& ke
   return count;
 }
 
+void drop_proved_guards(Function& function, Proofs proofs) {
+  for (CallInst* call : access_calls(function)) {
+    passes::Access access = *passes::Access::match(call);
+    const auto slot = buffer_slot_of(access.base);
+    if (!slot || !(proofs.in_range >> *slot & 1)) continue;
+    IRBuilder<> builder(call);
+    access.size = builder.getInt64(UINT64_MAX);
+    replace(*call, access.emit(builder));
+  }
+}
+
+std::string describe(Proofs proofs) {
+  return fmt::format("// Buffers proved in range: {:#x}. With vectors proved aligned: {:#x}.\n",
+                     proofs.in_range, proofs.aligned);
+}
+
 void keep_lockstep(const passes::PreparedKernel& kernel) {
   for (Instruction* point : passes::find_lockstep_points(kernel)) {
     IRBuilder<> builder(point);
@@ -126,7 +143,8 @@ void optimise(Function& kernel, TargetMachine& machine) {
   fold_known_predicates(kernel);
 }
 
-CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target target) {
+CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target target,
+                         const ProofSource& prove) {
   std::string errors;
   LLVMContext context;
   collect_errors(context, errors);
@@ -137,6 +155,8 @@ CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target targ
                        .has_matrices = matrices,
                        .has_bulk_products = matrices && target.ptx_version == bulk_ptx_version});
   CompiledKernel compiled;
+  const Proofs given =
+      std::exchange(key.proofs, {});  // they are of the accesses in their last form
   compiled.footprint = passes::find_footprint(prepared);
   Function& entry = *prepared.entry;
   const auto machine = make_machine(target, !calls_to(entry, Primitive::bulk_start).empty());
@@ -156,6 +176,12 @@ CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target targ
     use.reread &= compiled.joined_threads == 1;  // the only loop is then over threads
   }
   fit_vectors(prepared, key, compiled.buffers);
+  const bool shares_guards = compiled.joined_threads > 1;
+  key.proofs =
+      prove ? prove(shares_guards ? BoundsProgram{} : trace_bounds(entry, key, compiled.buffers))
+            : given;
+  compiled.relies_on = key.proofs;
+  drop_proved_guards(entry, key.proofs);
   keep_lockstep(prepared);
   lower_simd(entry, find_member_masks(prepared), order, target);
   passes::verify(entry, "lowering SIMD-group functions");
@@ -165,7 +191,10 @@ CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target targ
   compiled.write_sites = lower_accesses(prepared, key, compiled.buffers, parameters, observes);
   lower_finds(entry, parameters);
   passes::strip_debug_info(*prepared.module, cache::keeps_line_info());
-  Function& function = *lower_inputs(entry, compiled.symbol, key, order, parameters, observes);
+  Function& function =
+      *lower_inputs(entry, compiled.symbol, key, compiled.buffers, order, parameters, observes);
+  // Otherwise ptxas saves registers for threads that will not come, and overlaps fewer loads.
+  if (key.has_small_grid && compiled.reads_in_loops()) function.addFnAttr("nvvm.minctasm", "1");
   compiled.parameters = parameters.list();
   compiled.needs_address_table =
       is_contained(compiled.parameters, Parameter{Parameter::Kind::address_table});
@@ -180,6 +209,7 @@ CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target targ
   }
   passes::verify(function, "optimising for NVIDIA");
   compiled.ptx = passes::generate_code(*machine, *prepared.module, passes::CodeForm::assembly);
+  compiled.ptx += describe(key.proofs);
   if (!errors.empty()) {
     throw Fault(ErrorKind::compile, fmt::format("kernel '{}' cannot be compiled for sm_{}: {}",
                                                 kernel.info.name, target.architecture, errors));
@@ -189,8 +219,9 @@ CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target targ
 
 }  // namespace
 
-CompiledKernel compile_variant(const KernelModule& kernel, VariantKey key, Target target) {
-  return guarded_result(kernel.info.file, [&] { return run_steps(kernel, key, target); });
+CompiledKernel compile_variant(const KernelModule& kernel, VariantKey key, Target target,
+                               const ProofSource& prove) {
+  return guarded_result(kernel.info.file, [&] { return run_steps(kernel, key, target, prove); });
 }
 
 }  // namespace metalloid::cuda

@@ -157,13 +157,19 @@ void lower_memory_inputs(Function& function, Parameters& parameters, bool observ
   });
 }
 
-void describe(llvm::Argument& argument, const Parameter& parameter, const VariantKey& key) {
+void describe(llvm::Argument& argument, const Parameter& parameter, const VariantKey& key,
+              const std::array<BufferUse, buffer_slots>& uses) {
   AttrBuilder attributes(argument.getContext());
   attributes.addAttribute(Attribute::NoUndef);
   if (parameter.kind == Kind::inline_bytes) {
     attributes.addByValAttr(ArrayType::get(Type::getInt8Ty(argument.getContext()),
                                            key.buffers[parameter.index].inline_capacity));
     attributes.addAlignmentAttr(max_vector_bytes).addAttribute("nvvm.grid_constant");
+  } else if (parameter.kind == Kind::buffer_base || parameter.kind == Kind::buffer_start) {
+    // LLVM forgets that a load is invariant when it splits one, and works it out again from these.
+    if (const BufferUse& use = uses[parameter.index]; !use.written && !use.polled) {
+      attributes.addAttribute(Attribute::NoAlias).addAttribute(Attribute::ReadOnly);
+    }
   } else if (parameter.kind == Kind::threadgroup_size) {
     attributes.addRangeAttr(
         between(key.least_threadgroup_bytes[parameter.index], max_threadgroup_bytes));
@@ -174,6 +180,7 @@ void describe(llvm::Argument& argument, const Parameter& parameter, const Varian
 }
 
 Function* add_signature(Function& function, const std::string& symbol, const VariantKey& key,
+                        const std::array<BufferUse, buffer_slots>& uses,
                         const Parameters& parameters) {
   SmallVector<Type*> types;
   for (size_t i = 0; i < parameters.list().size(); ++i) {
@@ -189,7 +196,7 @@ Function* add_signature(Function& function, const std::string& symbol, const Var
   kernel->addFnAttr("nvvm.maxntid", std::to_string(threads_in(key.common)));
   kernel->splice(kernel->end(), &function);
   for (auto [index, parameter] : enumerate(parameters.list())) {
-    describe(*kernel->getArg(index), parameter, key);
+    describe(*kernel->getArg(index), parameter, key, uses);
     replace(*parameters.placeholder(index), kernel->getArg(index));
   }
   function.eraseFromParent();
@@ -212,13 +219,14 @@ Value* emit_dynamic_memory(IRBuilderBase& builder, Value* offset) {
 }
 
 Function* lower_inputs(Function& function, const std::string& symbol, const VariantKey& key,
-                       LaneOrder order, Parameters& parameters, bool observes_addresses) {
+                       const std::array<BufferUse, buffer_slots>& uses, LaneOrder order,
+                       Parameters& parameters, bool observes_addresses) {
   lower_memory_inputs(function, parameters, observes_addresses);
   Prologue prologue(function, key.common, order, parameters);
   for (CallInst* call : calls_to(function, Primitive::builtin)) {
     replace(*call, prologue.builtin(passes::selector_of(call)));
   }
-  return add_signature(function, symbol, key, parameters);
+  return add_signature(function, symbol, key, uses, parameters);
 }
 
 }  // namespace metalloid::cuda

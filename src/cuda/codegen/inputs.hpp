@@ -14,7 +14,7 @@ llvm::Value* emit_dynamic_memory(llvm::IRBuilderBase& builder, llvm::Value* offs
 
 // Replaces the function. With `observes_addresses`, the buffers' bases that remain are the host's.
 llvm::Function* lower_inputs(llvm::Function& function, const std::string& symbol,
-                             const VariantKey& key, LaneOrder order, Parameters& parameters,
-                             bool observes_addresses);
+                             const VariantKey& key, const std::array<BufferUse, buffer_slots>& uses,
+                             LaneOrder order, Parameters& parameters, bool observes_addresses);
 
 }  // namespace metalloid::cuda

@@ -168,6 +168,10 @@ Value* predicate_of(const Instruction& instruction) {
   return is_predicated ? call->getArgOperand(predicate_at) : nullptr;
 }
 
+Value* pointer_of(const Instruction& predicated_access) {
+  return predicated_access.getOperand(pointer_at);
+}
+
 bool fold_known_predicates(Function& function) {
   bool folded = false;
   for (CallInst* call : predicated_calls(function)) {

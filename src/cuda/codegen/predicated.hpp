@@ -16,6 +16,8 @@ void emit_store_if(llvm::IRBuilderBase& builder, llvm::Value* predicate, llvm::V
 // Null for any other instruction.
 llvm::Value* predicate_of(const llvm::Instruction& instruction);
 
+llvm::Value* pointer_of(const llvm::Instruction& predicated_access);
+
 // Returns whether it found any.
 bool fold_known_predicates(llvm::Function& function);
 

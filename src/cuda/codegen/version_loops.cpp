@@ -24,7 +24,6 @@ struct Versions {
   BasicBlock* header = nullptr;
   Value* stays_in_range = nullptr;
   SmallVector<ICmpInst*> guards;
-  bool is_counted = false;
 };
 
 size_t size_of(const Loop& loop) {
@@ -118,8 +117,7 @@ std::optional<Versions> plan_versions(Loop& loop, ScalarEvolution& evolution) {
   }
   Prover prover(loop, evolution);
   IRBuilder<> builder(loop.getLoopPreheader()->getTerminator());
-  Versions versions{
-      loop.getHeader(), builder.getTrue(), {}, evolution.hasLoopInvariantBackedgeTakenCount(&loop)};
+  Versions versions{loop.getHeader(), builder.getTrue(), {}};
   for (ICmpInst* guard : guards) {
     Value* holds = loop.contains(guard) ? prover.prove(*guard) : nullptr;
     if (!holds) continue;
@@ -128,6 +126,20 @@ std::optional<Versions> plan_versions(Loop& loop, ScalarEvolution& evolution) {
     versions.guards.push_back(guard);
   }
   return versions.guards.empty() ? std::nullopt : std::optional(versions);
+}
+
+bool has_atomics(const Loop& loop) {
+  return any_of(loop.blocks(), [](const BasicBlock* block) {
+    return any_of(*block, [](const Instruction& instruction) { return instruction.isAtomic(); });
+  });
+}
+
+// Without a count each copy would keep its exit, and ptxas could no longer overlap their loads.
+void ask_for_unrolling(Loop& loop, ScalarEvolution& evolution) {
+  if (size_of(loop) <= short_loop && !loop.getLoopID() &&
+      evolution.hasLoopInvariantBackedgeTakenCount(&loop)) {
+    addStringMetadataToLoop(&loop, "llvm.loop.unroll.count", 4);
+  }
 }
 
 void make_versions(const Versions& versions, LoopInfo& loops, DominatorTree& dominators) {
@@ -157,10 +169,7 @@ void make_versions(const Versions& versions, LoopInfo& loops, DominatorTree& dom
 
   for (ICmpInst* guard : versions.guards)
     guard->replaceAllUsesWith(ConstantInt::getTrue(guard->getType()));
-  // Without a count each copy would keep its exit, and ptxas could no longer overlap their loads.
-  if (versions.is_counted && size_of(*fast) <= short_loop && !fast->getLoopID()) {
-    addStringMetadataToLoop(fast, "llvm.loop.unroll.count", 4);
-  }
+  guarded->setLoopID(nullptr);
   guarded->setLoopAlreadyUnrolled();
 }
 
@@ -170,8 +179,11 @@ void version_loops(Function& function) {
   passes::Evolution evolution(function);
   SmallVector<Versions, 0> plans;
   for (Loop* loop : evolution.loops.getLoopsInPreorder()) {
-    if (auto plan = can_copy(*loop) ? plan_versions(*loop, evolution.scalars) : std::nullopt)
-      plans.push_back(*plan);
+    if (!can_copy(*loop)) continue;
+    const auto plan = plan_versions(*loop, evolution.scalars);
+    if (plan) plans.push_back(*plan);
+    // ptxas unrolls the other loops further by itself.
+    if (plan || has_atomics(*loop)) ask_for_unrolling(*loop, evolution.scalars);
   }
   for (const Versions& plan : plans) make_versions(plan, evolution.loops, evolution.dominators);
 }

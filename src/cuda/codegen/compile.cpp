@@ -20,6 +20,7 @@
 #include "cuda/codegen/fit_vectors.hpp"
 #include "cuda/codegen/group_guards.hpp"
 #include "cuda/codegen/inputs.hpp"
+#include "cuda/codegen/long_chains.hpp"
 #include "cuda/codegen/predicated.hpp"
 #include "cuda/codegen/simd.hpp"
 #include "cuda/codegen/version_loops.hpp"
@@ -208,6 +209,7 @@ CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target targ
                           [&](StringRef file) { return cache::source_copy_path(kernel, file); });
   }
   passes::verify(function, "optimising for NVIDIA");
+  const LongChainGate gate(function);
   compiled.ptx = passes::generate_code(*machine, *prepared.module, passes::CodeForm::assembly);
   compiled.ptx += describe(key.proofs);
   if (!errors.empty()) {

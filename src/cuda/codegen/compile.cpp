@@ -17,6 +17,7 @@
 #include "cuda/codegen/address_table.hpp"
 #include "cuda/codegen/arithmetic.hpp"
 #include "cuda/codegen/buffer_use.hpp"
+#include "cuda/codegen/direct_copies.hpp"
 #include "cuda/codegen/fit_vectors.hpp"
 #include "cuda/codegen/group_guards.hpp"
 #include "cuda/codegen/inputs.hpp"
@@ -159,6 +160,7 @@ CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target targ
   const Proofs given =
       std::exchange(key.proofs, {});  // they are of the accesses in their last form
   compiled.footprint = passes::find_footprint(prepared);
+  const bool multiplies = !calls_to(*prepared.entry, Primitive::matrix_product).empty();
   Function& entry = *prepared.entry;
   const auto machine = make_machine(target, !calls_to(entry, Primitive::bulk_start).empty());
   adopt_module(*prepared.module, *machine);
@@ -202,6 +204,7 @@ CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target targ
   passes::verify(function, "lowering accesses");
 
   optimise(function, *machine);
+  if (multiplies && target.architecture >= 80) make_direct_copies(function);
   lower_conversions(function);
   lower_predicated_accesses(function);
   if (cache::keeps_line_info()) {

@@ -16,7 +16,7 @@ constexpr uint64_t max_open_lines = 1024;
 // Between two looks at whether the launch was cancelled.
 constexpr uint64_t max_columns = 1 << 14;
 
-constexpr uint64_t blocks_per_thread = 8;
+constexpr uint64_t blocks_per_thread = 4;
 
 uint64_t parts(uint64_t whole, uint64_t part) { return (whole + part - 1) / part; }
 

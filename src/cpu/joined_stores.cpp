@@ -111,49 +111,41 @@ Direction JoinedStores::direction_of(const Access& store) {
   return down == bytes * row_lanes ? Direction::down : Direction::none;
 }
 
-Value* JoinedStores::may_overwrite(const WideAccess& store, ArrayRef<Row> rows) {
-  Type* i64 = builder_.getInt64Ty();
-  Extent& extent = extents_[store.object];
-  if (!extent.low) {
-    extent = {values_.new_variable(i64), values_.new_variable(i64)};
-    IRBuilder<> first(extent.low->getNextNode());
-    first.CreateStore(first.getInt64(UINT64_MAX), extent.low);
-    first.CreateStore(first.getInt64(0), extent.high);
-  }
-  Value* low = builder_.CreateLoad(i64, extent.low);
-  Value* high = builder_.CreateLoad(i64, extent.high);
-  Value* overlaps = builder_.getFalse();
-  for (const auto& [transfer, start] : rows) {
-    Value* end = builder_.CreateAdd(start, builder_.getInt64(transfer.span()));
-    overlaps = builder_.CreateOr(
-        builder_.CreateAnd(builder_.CreateICmpULT(start, high), builder_.CreateICmpULT(low, end)),
-        overlaps);
-    low = builder_.CreateBinaryIntrinsic(Intrinsic::umin, low, start);
-    high = builder_.CreateBinaryIntrinsic(Intrinsic::umax, high, end);
-  }
-  builder_.CreateStore(low, extent.low);
-  builder_.CreateStore(high, extent.high);
-  return overlaps;
-}
-
+// A wave whose stores to an object ascend cannot overwrite what it has left open.
 Value* JoinedStores::find_lines(const WideAccess& store, ArrayRef<Row> rows, Value* mask) {
-  Value* is_unfit = builder_.CreateOr(may_overwrite(store, rows),
-                                      builder_.CreateICmpNE(mask, values_.all_lanes()));
-  Value* base = builder_.CreatePtrToInt(values_.uniform(store.base), builder_.getInt64Ty());
-  for (const Row& row : rows) {
-    Value* excess = builder_.CreateAnd(builder_.CreateAdd(base, row.offset), unit_of(store) - 1);
-    is_unfit = builder_.CreateOr(builder_.CreateIsNotNull(excess), is_unfit);
+  AllocaInst*& reached = reached_[store.object];
+  if (!reached) {
+    reached = values_.new_variable(builder_.getInt64Ty());
+    IRBuilder<>(reached->getNextNode()).CreateStore(builder_.getInt64(0), reached);
   }
   BasicBlock* closes = values_.new_block("lines.close");
   BasicBlock* done = values_.new_block("lines.found");
-  builder_.CreateCondBr(
-      builder_.CreateAnd(is_unfit, builder_.CreateIsNotNull(load_open_lines(builder_))), closes,
-      done, MDBuilder(builder_.getContext()).createUnlikelyBranchWeights());
+  auto require = [&](Value* condition, BasicBlock* otherwise) {
+    BasicBlock* next = values_.new_block("lines.next");
+    builder_.CreateCondBr(condition, next, otherwise,
+                          MDBuilder(builder_.getContext()).createLikelyBranchWeights());
+    builder_.SetInsertPoint(next);
+  };
+  Value* none = Constant::getNullValue(builder_.getPtrTy());
+  PHINode* found = PHINode::Create(none->getType(), 3, "", done);
+  found->addIncoming(none, builder_.GetInsertBlock());
+  Value* lines = load_open_lines(builder_);
+  require(builder_.CreateIsNotNull(lines), done);
+  require(builder_.CreateICmpEQ(mask, values_.all_lanes()), closes);
+  Value* base = builder_.CreatePtrToInt(values_.uniform(store.base), builder_.getInt64Ty());
+  for (const auto& [transfer, start] : rows) {
+    Value* excess = builder_.CreateAnd(builder_.CreateAdd(base, start), unit_of(store) - 1);
+    require(builder_.CreateIsNull(excess), closes);
+    require(builder_.CreateICmpUGE(start, builder_.CreateLoad(start->getType(), reached)), closes);
+    builder_.CreateStore(builder_.CreateAdd(start, builder_.getInt64(transfer.span())), reached);
+  }
+  found->addIncoming(lines, builder_.CreateBr(done)->getParent());
+
   builder_.SetInsertPoint(closes);
   values_.call_helper(helper::close_lines, parameter(builder_, open_lines_parameter));
-  builder_.CreateBr(done);
+  found->addIncoming(none, builder_.CreateBr(done)->getParent());
   builder_.SetInsertPoint(done);
-  return load_open_lines(builder_);
+  return found;
 }
 
 // The row's bytes, a line's worth in each vector. The variable goes when LLVM tidies up.

@@ -31,15 +31,8 @@ class JoinedStores {
              llvm::Value* start, const Elements& values);
 
  private:
-  // The offsets between which the wave has stored to an object.
-  struct Extent {
-    llvm::AllocaInst* low = nullptr;
-    llvm::AllocaInst* high = nullptr;
-  };
-
   void choose(llvm::ArrayRef<const llvm::CallInst*> stores);
   Runs::Direction direction_of(const passes::Access& store);
-  llvm::Value* may_overwrite(const WideAccess& store, llvm::ArrayRef<Row> rows);
   Elements in_lines(const RowTransfer& transfer, const Elements& values);
 
   const WavePlan& plan_;
@@ -52,7 +45,7 @@ class JoinedStores {
   bool is_enabled_ = false;
   unsigned wave_runs_ = 0;                                      // that each wave adds to
   llvm::DenseMap<const llvm::CallInst*, unsigned> first_runs_;  // among those
-  std::map<int, Extent> extents_;                               // by object
+  std::map<int, llvm::AllocaInst*> reached_;  // by object, the end of the wave's last store
 };
 
 }  // namespace metalloid::cpu

@@ -34,6 +34,7 @@ constexpr uint64_t max_sparseness = 4;
 // A wave that moves less is held up by its instructions, whatever order memory sees.
 constexpr uint64_t least_wave_bytes = 2 * cache_line_bytes;
 
+constexpr uint64_t max_rows_above = 4;
 constexpr size_t max_terms = 24;
 constexpr unsigned max_depth = 128;  // since a chain of steps may be longer than the stack allows
 constexpr size_t max_streams = 64;
@@ -219,7 +220,8 @@ std::optional<Streams::Stream> Streams::follow(CallInst& call) {
 }
 
 // Of the loops that walk an object, the longest has the most time to spare. Of neighbouring
-// accesses, the first serves for all.
+// accesses, the first serves for all. Of loads from neighbouring rows, the lowest does, since the
+// others come to its bytes soon after.
 void Streams::drop_repeats(ArrayRef<CallInst*> accesses) {
   auto length = [](const Loop* loop) {
     size_t result = 0;
@@ -240,6 +242,9 @@ void Streams::drop_repeats(ArrayRef<CallInst*> accesses) {
       const Loop* other_loop = streams_.lookup(other_call).strided_loop;
       if (loop && other_loop && loop != other_loop) return length(other_loop) >= length(loop);
       const Polynomial apart = sum(polynomial(access.offset), polynomial(other.offset), -1);
+      if (goes_by_rows_ && access.reads() && other.reads() && is_rows_above(access.offset, apart)) {
+        return true;
+      }
       const auto distance = static_cast<int64_t>(constant_of(apart));
       const int64_t line = cache_line_bytes;
       if ((distance == 0 && !apart.empty()) || distance <= -line || distance >= line ||
@@ -252,6 +257,16 @@ void Streams::drop_repeats(ArrayRef<CallInst*> accesses) {
     });
     if (is_repeat) streams_.erase(found);
   }
+}
+
+// Whether an offset that lies `distance` from another is a few rows of threads behind it.
+bool Streams::is_rows_above(Value* offset, Polynomial distance) {
+  distance.erase(Polynomial::key_type{});
+  const auto down = slope(offset, scalar_.getArg(group_parameter + 1));
+  if (!down || distance.empty()) return false;
+  const Polynomial scaled = sum({}, distance, group_[1]);
+  return any_of(seq_inclusive<uint64_t>(1, max_rows_above),
+                [&](uint64_t rows) { return sum(scaled, *down, rows).empty(); });
 }
 
 Polynomial Streams::polynomial(Value* value) {

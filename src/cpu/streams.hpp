@@ -83,6 +83,7 @@ class Streams {
   llvm::Value* lead_into_next_row(const Stream& stream, llvm::Value* pace,
                                   LaneValues& values) const;
   void drop_repeats(llvm::ArrayRef<llvm::CallInst*> accesses);
+  bool is_rows_above(llvm::Value* offset, Polynomial distance);
   Polynomial polynomial(llvm::Value* value);
   Polynomial expand(llvm::Value* value);
   std::optional<Polynomial> slope(llvm::Value* offset, llvm::Value* counter);

@@ -73,6 +73,25 @@ def test_flow(device, rng, body):
             np.testing.assert_array_equal(out[group], [x, y])
 
 
+def test_half_factors_that_come_round_a_loop(device, rng):
+    source = """
+    kernel void carried(device const half* in, device float* out, constant uint& n) {
+      simdgroup_half8x8 a(1), next;
+      simdgroup_float8x8 sum(0);
+      for (uint i = 0; i < n; ++i) {
+        simdgroup_load(next, in + 64 * i);
+        simdgroup_multiply_accumulate(sum, a, next, sum);
+        if (i % 3 != 1) a = next;
+      }
+      simdgroup_store(sum, out);
+    }"""
+    matrices = rng.integers(-9, 10, (6, 8, 8))
+    out = np.zeros((8, 8), np.float32)
+    build(source, device).carried(matrices.astype(np.float16), out, 6, grid=32)
+    lefts = np.stack([np.eye(8), *matrices[[0, 0, 2, 3, 3]]])
+    np.testing.assert_array_equal(out, (lefts @ matrices).sum(0))
+
+
 def test_simdgroups_chosen_by_a_value_that_could_differ_by_lane(device, rng):
     kernel = build(
         KERNEL.format(body="if (in[640 + lane] > 0) x = fma(a, b, x);").replace(

@@ -162,12 +162,13 @@ CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target targ
   compiled.footprint = passes::find_footprint(prepared);
   const bool multiplies = !calls_to(*prepared.entry, Primitive::matrix_product).empty();
   Function& entry = *prepared.entry;
-  const auto machine = make_machine(target, !calls_to(entry, Primitive::bulk_start).empty());
+  auto machine = make_machine(target, false);
   adopt_module(*prepared.module, *machine);
   if (!key.has_offsets) drop_offsets(entry);
   const bool observes = observes_addresses(entry);
   Parameters parameters(entry);
-  const LaneOrder order = lower_matrices(prepared, key, target, parameters);
+  const auto [order, for_hopper_alone] = lower_matrices(prepared, key, target, parameters);
+  if (for_hopper_alone) machine = make_machine(target, true);
   compiled.symbol = symbol_for(kernel.info.name);
   compiled.may_join_threads = passes::may_join_threads(prepared);
   compiled.joined_threads = join_if_worthwhile(prepared, key);

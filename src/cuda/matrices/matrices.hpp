@@ -10,8 +10,14 @@ namespace metalloid::cuda {
 // Whether the target has tensor cores, and the threadgroup only whole warps.
 bool has_matrices(const Specialisation& shape, Target target);
 
-// Accesses must not have been merged yet. Returns the order of lanes that the new code counts on.
-LaneOrder lower_matrices(passes::PreparedKernel& kernel, const VariantKey& key, Target target,
-                         Parameters& parameters);
+// What the new code counts on.
+struct MatrixCode {
+  LaneOrder order;
+  bool for_hopper_alone = false;
+};
+
+// Accesses must not have been merged yet.
+MatrixCode lower_matrices(passes::PreparedKernel& kernel, const VariantKey& key, Target target,
+                          Parameters& parameters);
 
 }  // namespace metalloid::cuda

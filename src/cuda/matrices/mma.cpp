@@ -89,22 +89,13 @@ class StepEmitter {
     if (ready != loaded_.end() && count == 1) return terms = {ready->second};
 
     terms = count > 1 ? split(fragment, count)
-                      : Terms{pack(fragment, precision.is_half ? builder_.getHalfTy()
-                                                               : builder_.getBFloatTy())};
+                      : Terms{emit_pair(builder_, fragment, precision.is_half)};
     if (side == Side::left) return terms;
     for (Value*& term : terms) {
       term = emit_assembly(builder_, "movmatrix.sync.aligned.m8n8.trans.b16 $0, $1;", 1,
                            builder_.getInt32Ty(), term, Effects::none)[0];
     }
     return terms;
-  }
-
-  Value* pack(Fragment fragment, Type* narrow) {
-    Value* pair = PoisonValue::get(FixedVectorType::get(narrow, 2));
-    for (auto [index, element] : enumerate(fragment)) {
-      pair = builder_.CreateInsertElement(pair, builder_.CreateFPTrunc(element, narrow), index);
-    }
-    return builder_.CreateBitCast(pair, builder_.getInt32Ty());
   }
 
   // Every subtraction is exact. The first term is cut short, since rounding it could overflow.
@@ -117,7 +108,7 @@ class StepEmitter {
       for (auto [element, part] : zip(rest, taken)) {
         element = builder_.CreateFSub(element, builder_.CreateBitCast(part, element->getType()));
       }
-      terms.push_back(pack(rest, builder_.getBFloatTy()));
+      terms.push_back(emit_pair(builder_, rest, false));
     }
     return terms;
   }
@@ -129,8 +120,28 @@ class StepEmitter {
 
 }  // namespace
 
-void emit_steps(ArrayRef<Step> steps, const LoadedFragments& loaded,
-                std::vector<std::pair<CallInst*, Value*>>& results) {
+Value* emit_pair(IRBuilderBase& builder, Fragment fragment, bool is_half) {
+  Type* narrow = is_half ? builder.getHalfTy() : builder.getBFloatTy();
+  Value* pair = PoisonValue::get(FixedVectorType::get(narrow, 2));
+  for (auto [index, element] : enumerate(fragment)) {
+    pair = builder.CreateInsertElement(pair, builder.CreateFPTrunc(element, narrow), index);
+  }
+  return builder.CreateBitCast(pair, builder.getInt32Ty());
+}
+
+std::vector<FragmentUse> uses_of(ArrayRef<Step> steps) {
+  std::vector<FragmentUse> uses;
+  for (const Step& step : steps) {
+    if (step.precision.is_split()) continue;
+    for (size_t i = 0; i < step.chains[0].size(); ++i) {
+      for (const Chain& chain : step.chains) uses.emplace_back(chain[i].a(), Side::left);
+      uses.emplace_back(step.chains[0][i].b(), Side::right);
+    }
+  }
+  return uses;
+}
+
+void emit_steps(ArrayRef<Step> steps, const LoadedFragments& loaded, Results& results) {
   if (steps.empty()) return;
   StepEmitter emitter(steps.front().chains[0][0].calls[0]->getContext(), loaded);
   for (const Step& step : steps) {

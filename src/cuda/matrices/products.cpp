@@ -74,9 +74,7 @@ std::vector<Chain> find_chains(BasicBlock& block, Target target) {
       open.erase(before);
       continue;
     }
-    // Each result must feed the next product's two calls and nothing else.
-    const bool only_feeds = product.calls[0]->hasNUses(2) && product.calls[1]->hasNUses(2);
-    if (target.architecture >= 80 && only_feeds) open[product.result()] = chains.size();
+    if (target.architecture >= 80 && product.has_one_use()) open[product.result()] = chains.size();
     chains.push_back({product});
   }
   return chains;

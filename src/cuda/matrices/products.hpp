@@ -35,6 +35,9 @@ struct Product {
   Fragment result() const { return {calls[0], calls[1]}; }
   Precision precision() const;
 
+  // Whether a product that adds to its result would be the only user of that.
+  bool has_one_use() const { return calls[0]->hasNUses(2) && calls[1]->hasNUses(2); }
+
  private:
   Fragment operands(unsigned first) const {
     return {calls[0]->getArgOperand(first), calls[0]->getArgOperand(first + 1)};

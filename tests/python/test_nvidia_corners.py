@@ -1,5 +1,6 @@
 """What is hardest to get right on NVIDIA's GPUs. Every device must give the same results."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -169,3 +170,22 @@ print(x)
     result = run_python("-c", script)
     assert "fork" in result.stdout, result.stderr
     assert "[2 2 2 2]" in result.stdout
+
+
+@pytest.mark.parametrize(("name", "dtype"), [("half", np.float16), ("bfloat", ml_dtypes.bfloat16)])
+def test_two_floats_narrowed_into_one_word(device, rng, name, dtype):
+    source = f"""
+    kernel void narrow(device const float2* x, device uint* words, device {name}* firsts,
+                       uint i [[thread_position_in_grid]]) {{
+      const {name} low = {name}(x[i].x), high = {name}(x[i].y);
+      words[i] = as_type<ushort>(low) | uint(as_type<ushort>(high)) << 16;
+      if (i % 2) firsts[i] = low;
+    }}"""
+    x = rng.standard_normal(256).astype(np.float32)
+    x[:10] = 1 + 2.0**-11, 1 + 3 * 2.0**-11, 1 + 2.0**-8, 1e-6, 65520, -np.inf, -0.0, 1e-39, 7e4, 0
+    words, firsts = np.zeros(128, np.uint32), np.zeros(128, dtype)
+    build(source, device).narrow(x, words, firsts, grid=128)
+    with np.errstate(over="ignore"):
+        wanted = x.astype(dtype)
+    np.testing.assert_array_equal(words, wanted.view(np.uint32))
+    np.testing.assert_array_equal(firsts[1::2].view(np.uint16), wanted[2::4].view(np.uint16))

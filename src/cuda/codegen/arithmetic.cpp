@@ -1,5 +1,6 @@
 #include "cuda/codegen/arithmetic.hpp"
 
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
@@ -65,6 +66,15 @@ Intrinsic::ID intrinsic_of(const Instruction& instruction) {
   return call ? call->getIntrinsicID() : Intrinsic::not_intrinsic;
 }
 
+// The conversion from float whose 16 bits, extended, are the value.
+FPTruncInst* narrowing_in(Value* value) {
+  using namespace PatternMatch;
+  Value* number = nullptr;
+  if (!match(value, m_ZExt(m_BitCast(m_Value(number))))) return nullptr;
+  auto* narrowing = dyn_cast<FPTruncInst>(number);
+  return narrowing && narrowing->getSrcTy()->isFloatTy() ? narrowing : nullptr;
+}
+
 }  // namespace
 
 void lower_approximations(Function& function) {
@@ -92,6 +102,34 @@ void lower_conversions(Function& function) {
             builder.CreateIntrinsic(
                 id == Intrinsic::fptosi_sat ? Intrinsic::nvvm_f2i_rz : Intrinsic::nvvm_f2ui_rz,
                 operand));
+  }
+}
+
+void pair_conversions(Function& function) {
+  using namespace PatternMatch;
+  const DominatorTree dominators(function);
+  for (Instruction& word : instructions(function)) {
+    Value* upper = nullptr;
+    Value* lower = nullptr;
+    if (!word.getType()->isIntegerTy(32) ||
+        !match(&word, m_c_Or(m_Shl(m_Value(upper), m_SpecificInt(16)), m_Value(lower)))) {
+      continue;
+    }
+    const std::array parts{narrowing_in(lower), narrowing_in(upper)};
+    if (!parts[0] || !parts[1] || parts[0]->getType() != parts[1]->getType()) continue;
+    IRBuilder<> builder(dominators.dominates(parts[0], parts[1]) ? parts[1] : parts[0]);
+    CallInst* pair =
+        builder.CreateIntrinsic(parts[0]->getType()->isHalfTy() ? Intrinsic::nvvm_ff2f16x2_rn
+                                                                : Intrinsic::nvvm_ff2bf16x2_rn,
+                                {parts[1]->getOperand(0), parts[0]->getOperand(0)});
+    word.replaceAllUsesWith(builder.CreateBitCast(pair, word.getType()));
+    // Other uses take their part from the pair, so that the floats need no registers.
+    for (const auto [index, part] : enumerate(parts)) {
+      for (Use& use : make_early_inc_range(part->uses())) {
+        if (isa<PHINode>(use.getUser()) || !dominators.dominates(pair, use)) continue;
+        use.set(IRBuilder<>(cast<Instruction>(use.getUser())).CreateExtractElement(pair, index));
+      }
+    }
   }
 }
 

@@ -207,6 +207,7 @@ CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target targ
   optimise(function, *machine);
   if (multiplies && target.architecture >= 80) make_direct_copies(function);
   lower_conversions(function);
+  if (target.architecture >= 80) pair_conversions(function);
   lower_predicated_accesses(function);
   if (cache::keeps_line_info()) {
     passes::add_line_info(*prepared.module, kernel.info, passes::LineForm::directives,

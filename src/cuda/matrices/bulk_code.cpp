@@ -19,6 +19,7 @@ namespace {
 
 constexpr uint32_t line_bytes = BulkPlan::line_bytes;
 constexpr uint32_t slice_bytes = 32;  // of K, in one instruction
+constexpr uint32_t chunk_bytes = 16;  // which the swizzle moves whole
 constexpr uint32_t map_bytes = tensor_map_bytes / 2;
 
 // Within the control area, which starts with the two tensor maps.
@@ -36,6 +37,8 @@ class Writer {
     line("{{");
     declare();
     locate();
+    copy_first(plan_.a, plan_.rows, 0, a_address, m);
+    copy_first(plan_.b, plan_.columns, plan_.a_bytes(), b_address, n);
     build_map(0, plan_.a, plan_.rows, a_address, m);
     build_map(1, plan_.b, plan_.columns, b_address, n);
     start_pipeline();
@@ -58,6 +61,7 @@ class Writer {
     line(".reg .pred p, leads, is_first, is_producer;");
     line(".reg .b32 t, u, thread, warp, ring, control, steps, step, stage, phase;");
     line(".reg .b32 last_stage, last_phase, next, to, full, a_start, b_start;");
+    line(".reg .b32 own_line, own_byte, room;");
     line(".reg .b64 wide, map, a_tile, b_tile, a_slice, b_slice;");
     if (plan_.promotes) line(".reg .f32 part<{}>;", plan_.run_width / 2);
   }
@@ -89,6 +93,40 @@ class Writer {
     line("mad.lo.u32 a_start, t, {}, ring;", 64 * line_bytes);
     line("mad.lo.u32 b_start, u, {}, ring;", plan_.width * line_bytes);
     line("add.u32 b_start, b_start, {};", plan_.a_bytes());
+
+    // Eight threads copy a line of the first stage.
+    line("shr.u32 own_line, thread, 3;");
+    line("and.b32 t, thread, 7;");
+    line("mul.lo.u32 own_byte, t, {};", chunk_bytes);
+    line("and.b32 u, own_line, 7;");
+    line("xor.b32 t, t, u;");
+    line("mad.lo.u32 to, t, {}, ring;", chunk_bytes);
+    line("mad.lo.u32 to, own_line, {}, to;", line_bytes);
+  }
+
+  // The threads copy the first stage themselves, so that it arrives while the maps are being built.
+  void copy_first(BulkFactor factor, uint32_t count, uint32_t start, Input address, Input extent) {
+    const uint32_t lines = factor.k_is_contiguous ? count : plan_.line_elements();
+    const uint32_t boxes = factor.k_is_contiguous ? 1 : (count + lines - 1) / lines;
+    line("min.u32 room, {}, {};", input(factor.k_is_contiguous ? k : extent),
+         boxes * plan_.line_elements());
+    line("mul.lo.u32 room, room, {};", plan_.element_bytes);
+    line("sub.s32 room, room, own_byte;");
+    for (uint32_t first = 0; first < lines; first += 4 * plan_.warps) {
+      line("add.u32 t, own_line, {};", first);
+      line("cvt.u32.u64 u, {};", input(address + 1));
+      line("mad.wide.u32 wide, t, u, {};", input(address));
+      line("mad.wide.u32 wide, own_byte, 1, wide;");
+      line("setp.lt.u32 p, t, {};", input(factor.k_is_contiguous ? extent : k));
+      line("selp.b32 u, room, 0, p;");
+      line("setp.lt.u32 p, t, {};", lines);
+      for (uint32_t box = 0; box < boxes; ++box) {
+        line("sub.s32 t, u, {};", box * line_bytes);
+        line("min.relu.s32 t, t, {};", chunk_bytes);  // what is not read becomes zeros
+        line("@p cp.async.cg.shared.global [to+{}], [wide+{}], {}, t;",
+             start + (box * lines + first) * line_bytes, box * line_bytes, chunk_bytes);
+      }
+    }
   }
 
   // The map covers just the tile's part of the factor, and the engine fills the rest with zeros.
@@ -136,6 +174,7 @@ class Writer {
       line("mbarrier.init.shared::cta.b64 [control+{}], {};", empty_barriers_at + 8 * stage,
            plan_.warps);
     }
+    line("mbarrier.arrive.shared::cta.b64 _, [control+{}];", full_barriers_at);
     line("add.u32 t, {}, {};", input(k), plan_.line_elements() - 1);
     line("shr.u32 t, t, {};", std::countr_zero(plan_.line_elements()));
     line("st.shared.b32 [control+{}], t;", step_count_at);
@@ -146,14 +185,17 @@ class Writer {
     line("shfl.sync.idx.b32 steps, steps, 0, 31, -1;");
     line("setp.eq.u32 is_producer, warp, 0;");
 
-    line("mov.u32 next, 0;");
-    line("@!is_producer bra.uni filled;");
+    line("mov.u32 next, 1;");
     line("fill:");
-    copy_into("next");
     line("min.u32 t, steps, {};", plan_.stages);
-    line("setp.lt.u32 p, next, t;");
-    line("@p bra.uni fill;");
+    line("setp.lt.and.u32 p, next, t, is_producer;");
+    line("@!p bra.uni filled;");
+    copy_into("next");
+    line("bra.uni fill;");
     line("filled:");
+    line("cp.async.wait_all;");
+    line("fence.proxy.async.shared::cta;");
+    line("barrier.sync.aligned 0;");
   }
 
   // Starts the copies for the step `next`, and moves that on.
@@ -288,12 +330,17 @@ class Writer {
     line("refilled:");
   }
 
-  // A later product sets the barriers up again, perhaps elsewhere.
+  // A later product sets the barriers up again, perhaps elsewhere. Only the warp that takes them
+  // down waits for the others.
   void finish() {
     line("wgmma.wait_group.sync.aligned 0;");
-    line("barrier.sync.aligned 0;");
-    line("setp.ne.u32 p, thread, 64;");
-    line("@p bra done;");
+    line("setp.eq.u32 p, warp, {};", plan_.warps - 1);
+    line("@p bra.uni last_warp;");
+    line("barrier.arrive.aligned 1, {};", 32 * plan_.warps);
+    line("bra.uni done;");
+    line("last_warp:");
+    line("barrier.sync.aligned 1, {};", 32 * plan_.warps);
+    line("@!leads bra done;");
     for (uint32_t stage = 0; stage < plan_.stages; ++stage) {
       for (const uint32_t barriers : {full_barriers_at, empty_barriers_at}) {
         line("mbarrier.inval.shared::cta.b64 [control+{}];", barriers + 8 * stage);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <llvm/Analysis/ValueTracking.h>
+#include <llvm/IR/PatternMatch.h>
 
 #include "cuda/codegen/inputs.hpp"
 #include "cuda/codegen/member_masks.hpp"
@@ -102,6 +103,7 @@ class BulkProduct {
     for (CallInst* sum : sums_) {
       builder.SetInsertPoint(sum);
       const uint64_t index = cast<ConstantInt>(sum->getArgOperand(1))->getZExtValue();
+      skip_adding_to_zero(*sum);
       replace(*sum, builder.CreateBitCast(values[index], sum->getType()));
     }
     replace(start_, started);
@@ -110,6 +112,17 @@ class BulkProduct {
  private:
   Value* operand(unsigned at) const { return start_.getArgOperand(at); }
   uint32_t constant(unsigned at) const { return cast<ConstantInt>(operand(at))->getZExtValue(); }
+
+  // The sums themselves start from zero.
+  static void skip_adding_to_zero(CallInst& sum) {
+    using namespace PatternMatch;
+    for (User* number : sum.users()) {
+      for (User* user : make_early_inc_range(number->users())) {
+        if (match(user, m_c_FAdd(m_Specific(number), m_AnyZeroFP())))
+          user->replaceAllUsesWith(number);
+      }
+    }
+  }
 
   // The load of a factor's first byte knows its buffer and its offset.
   std::optional<Access> place_of(Operand at) const {

@@ -9,7 +9,7 @@
 #define ATTENTION_TILE_QUERIES 128
 #endif
 #ifndef ATTENTION_THREADS
-#define ATTENTION_THREADS 128
+#define ATTENTION_THREADS 256
 #endif
 
 namespace mld {
@@ -18,13 +18,16 @@ namespace mld {
 // columns of one row, and the lanes of a row differ in bits 0 and 3.
 template <class T, uint D, class Mask>
 class Attention {
+  // Swizzled tiles need no padding, so two can fill the threadgroup's memory. Few threads could not
+  // hold such large ones on their way.
+  enum : bool { swizzles = sizeof(T) == 2 && ATTENTION_THREADS >= 256 };
   enum : uint {
     threads = ATTENTION_THREADS,
     tile_queries = ATTENTION_TILE_QUERIES,
-    tile_keys = 8192 / (D * sizeof(T)),
+    tile_keys = (swizzles ? 16384 : 8192) / (D * sizeof(T)),
     strips = tile_queries / (threads / simd_width) / 8,  // of 8 queries, in each simdgroup
   };
-  using Tile = StagedTile<T, tile_keys, D, threads>;
+  using Tile = StagedTile<T, tile_keys, D, threads, swizzles>;
   using Narrow = metal::simdgroup_matrix<T, 8, 8>;
   using Floats = metal::simdgroup_float8x8;
 
@@ -36,8 +39,9 @@ class Attention {
                                                                                 local_(local) {
     // Under a causal mask the last queries take longest, so they start first.
     top_ = ((params.queries - 1) / tile_queries - group.x) * tile_queries;
-    row_ = top_ + local / simd_width * 8 * strips + (local >> 1 & 3) + (local >> 2 & 4);
-    column_ = (local << 1 & 2) + (local >> 1 & 4);
+    const uint2 place = place_in_matrix(local % simd_width);
+    row_ = top_ + local / simd_width * 8 * strips + place.x;
+    column_ = place.y;
   }
 
   void run(device const T* q, device const T* k, device const T* v, device T* out,
@@ -54,37 +58,44 @@ class Attention {
     const float scale = params.scale * log2_e;
     Floats scores[strips][tile_keys / 8];
     Narrow weights[strips][tile_keys / 8];
+    MLD_UNROLL for (uint i = 0; i < strips; ++i) {
+      MLD_UNROLL for (uint j = 0; j < tile_keys / 8; ++j) weights[i][j] = Narrow(0);
+    }
 
+    // The values lag a tile behind the keys, so that their products can run beside the next
+    // exponentials. The tile before the first is zeros.
     next_keys.fetch(0, 0);
+    next_values.fetch(-tile_keys, 0);
     start(q, params);
-    next_keys.put(keys, 0, 0);
 
     // The first loop takes the tiles that need no clipping, and that no query is hidden from.
     uint whole = metal::min3(next_keys.count_whole(tile_keys, 0, true),
                              next_values.count_whole(0, 0, true), seen_by_all / tile_keys);
-    if (!metal::is_same_v<Mask, NoMask>) whole = 0;
+    if (!metal::is_same_v<Mask, NoMask> || !next_keys.is_near() || !next_values.is_near())
+      whole = 0;
     MLD_ROLLED for (uint tile = 0; tile < whole; ++tile) {
-      next_values.fetch_whole(0, 0, true, tile);
+      barrier();
+      next_keys.put_whole(keys);
+      next_values.put_whole(values);
+      next_keys.fetch_near(tile_keys, 0, true, tile);
+      next_values.fetch_near(0, 0, true, tile);
       barrier();
       score(scores, keys, scale);
-      weigh(weights, scores);
-      next_values.put_whole(values);
-      next_keys.fetch_whole(tile_keys, 0, true, tile);
-      barrier();
       gather(weights, values);
-      next_keys.put_whole(keys);
+      weigh(weights, scores);
     }
-    MLD_ROLLED for (uint first = whole * tile_keys; first < seen_by_any; first += tile_keys) {
+    MLD_ROLLED for (uint first = whole * tile_keys;; first += tile_keys) {
+      barrier();
+      next_keys.put(keys, first, 0);
+      next_values.put(values, first - tile_keys, 0);
+      next_keys.fetch(first + tile_keys, 0);
       next_values.fetch(first, 0);
       barrier();
+      if (first != 0) gather(weights, values);
+      if (first >= seen_by_any) break;
       score(scores, keys, scale);
       hide(scores, params, mask, first);
       weigh(weights, scores);
-      next_values.put(values, first, 0);
-      next_keys.fetch(first + tile_keys, 0);
-      barrier();
-      gather(weights, values);
-      next_keys.put(keys, first + tile_keys, 0);
     }
     finish(out, params);
   }
@@ -127,7 +138,7 @@ class Attention {
              float scale) const thread {
     MLD_UNROLL for (uint d = 0; d < D / 8; ++d) {
       MLD_UNROLL for (uint j = 0; j < tile_keys / 8; ++j) {
-        const Narrow key = Tile::template matrix<true>(keys, 8 * d, 8 * j);
+        const Narrow key = Tile::template matrix<true>(keys, 8 * d, 8 * j, local_);
         MLD_UNROLL for (uint i = 0; i < strips; ++i) {
           if (d == 0) set(scores[i][j], 0);
           metal::simdgroup_multiply_accumulate(scores[i][j], queries_[i][d], key, scores[i][j]);
@@ -153,33 +164,39 @@ class Attention {
   }
 
   // A weight is exp2(score - level). A row's level need not be its highest score, so it moves, and
-  // the outputs with it, only when a weight would exceed 2^headroom.
+  // the outputs with it, only when a lane's weights come to more than 2^headroom. They are then
+  // made again.
   void weigh(thread Narrow (&weights)[strips][tile_keys / 8],
              const thread Floats (&scores)[strips][tile_keys / 8]) thread {
-    constexpr float headroom = 6;
-    float highest[strips];
-    bool overflows = false;
-    MLD_UNROLL for (uint i = 0; i < strips; ++i) {
-      float2 pair = elements(scores[i][0]);
-      MLD_UNROLL for (uint j = 1; j < tile_keys / 8; ++j) {
-        pair = metal::max(pair, elements(scores[i][j]));
+    constexpr int headroom = 10;
+    float sums[strips];
+    // The cap keeps the first try finite. The second has none, so that a NaN stays one.
+    auto exponentiate = [&](bool caps) {
+      bool overflows = false;
+      MLD_UNROLL for (uint i = 0; i < strips; ++i) {
+        MLD_UNROLL for (uint j = 0; j < tile_keys / 8; ++j) {
+          const float2 power = elements(scores[i][j]) - level_[i];
+          const float2 pair = metal::exp2(caps ? metal::min(power, float(headroom + 1)) : power);
+          sums[i] = j == 0 ? pair.x + pair.y : sums[i] + (pair.x + pair.y);
+          set(weights[i][j], pair);
+        }
+        overflows |= sums[i] > 1 << headroom;
       }
-      highest[i] = metal::max(pair.x, pair.y);
-      overflows |= highest[i] - level_[i] > headroom;
+      return overflows;
+    };
+    if (metal::simd_any(exponentiate(true))) {
+      MLD_UNROLL for (uint i = 0; i < strips; ++i) raise_level(i, scores[i]);
+      exponentiate(false);
     }
-    if (metal::simd_any(overflows)) {
-      MLD_UNROLL for (uint i = 0; i < strips; ++i) raise_level(i, highest[i]);
-    }
-    MLD_UNROLL for (uint i = 0; i < strips; ++i) {
-      MLD_UNROLL for (uint j = 0; j < tile_keys / 8; ++j) {
-        const float2 pair = metal::exp2(elements(scores[i][j]) - level_[i]);
-        total_[i] += pair.x + pair.y;
-        set(weights[i][j], pair);
-      }
-    }
+    MLD_UNROLL for (uint i = 0; i < strips; ++i) total_[i] += sums[i];
   }
 
-  void raise_level(uint strip, float highest) thread {
+  void raise_level(uint strip, const thread Floats (&scores)[tile_keys / 8]) thread {
+    float2 pair = elements(scores[0]);
+    MLD_UNROLL for (uint j = 1; j < tile_keys / 8; ++j) {
+      pair = metal::max(pair, elements(scores[j]));
+    }
+    float highest = metal::max(pair.x, pair.y);
     highest = metal::max(highest, metal::simd_shuffle_xor(highest, 1));
     highest = metal::max(highest, metal::simd_shuffle_xor(highest, 8));
     const float level = metal::max(level_[strip], highest);
@@ -195,7 +212,7 @@ class Attention {
               threadgroup const uint4* values) thread {
     MLD_UNROLL for (uint j = 0; j < tile_keys / 8; ++j) {
       MLD_UNROLL for (uint d = 0; d < D / 8; ++d) {
-        const Narrow value = Tile::template matrix<false>(values, 8 * j, 8 * d);
+        const Narrow value = Tile::template matrix<false>(values, 8 * j, 8 * d, local_);
         MLD_UNROLL for (uint i = 0; i < strips; ++i) {
           metal::simdgroup_multiply_accumulate(outputs_[i][d], weights[i][j], value,
                                                outputs_[i][d]);

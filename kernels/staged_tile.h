@@ -16,8 +16,18 @@ struct Stored {
   uint length;
 };
 
+// The row and column of a lane's first element of a simdgroup_matrix, as on Apple's GPUs. The
+// second is in the next column.
+inline uint2 place_in_matrix(uint lane) {
+  return uint2((lane >> 1 & 3) + (lane >> 2 & 4), (lane << 1 & 2) + (lane >> 1 & 4));
+}
+
 // It moves in chunks of 16 bytes. What lies outside the matrix becomes 0.
-template <class T, uint Lines, uint Length, uint Threads>
+//
+// A chunk of padding after each line spreads a matrix's rows over the banks. A `Swizzled` tile of
+// 16-bit numbers does that with no padding: in each block of 8 lines by 8 chunks, the line's number
+// is XORed into the chunk's. Some GPUs can multiply by such a tile where it lies.
+template <class T, uint Lines, uint Length, uint Threads, bool Swizzled = false>
 class StagedTile {
   enum : uint {
     per_chunk = sizeof(uint4) / sizeof(T),
@@ -26,15 +36,16 @@ class StagedTile {
     passes = Lines / pass_lines,
   };
   static_assert(Lines % pass_lines == 0, "each thread must move as many chunks as the others");
+  static_assert(!Swizzled || (per_chunk == 8 && line_chunks % 8 == 0 && pass_lines % 8 == 0),
+                "a swizzled tile must move in whole blocks");
 
  public:
-  // A chunk of padding after each line spreads a matrix's rows over the banks.
-  enum : uint { stride = Length + per_chunk, chunks = Lines * (line_chunks + 1) };
+  enum : uint { stride = Length + (Swizzled ? 0 : per_chunk), chunks = Lines * stride / per_chunk };
 
   StagedTile(Stored<T> source, uint local) thread : source_(source) {
     // With two bits exchanged, the lanes that hold two rows of a matrix write to different banks.
     const uint low_bit = line_chunks > 4 ? 4 : 8;
-    const bool differ = bool(local & low_bit) != bool(local & 2 * low_bit);
+    const bool differ = !Swizzled && bool(local & low_bit) != bool(local & 2 * low_bit);
     const uint index = differ ? local ^ 3 * low_bit : local;
     line_ = index / line_chunks;
     chunk_ = index % line_chunks;
@@ -49,22 +60,13 @@ class StagedTile {
     return aligned_ && metal::all(counts != 0) ? (down ? counts.x : counts.y) : 0;
   }
 
-  // Fetches tile `index` of those.
-  void fetch_whole(uint top, uint left, bool down, ulong index) thread {
-    const ulong step = source_.stride / per_chunk;
-    device const uint4* data = first_chunk(top, left) + index * (down ? Lines * step : line_chunks);
-    MLD_UNROLL for (uint pass = 0; pass < passes; ++pass) {
-      held_[pass] = data[pass * pass_lines * step];
-    }
-  }
-
   // Whether 32 bits can count the chunks up to the matrix's end.
   bool is_near() const thread {
     return (source_.start + source_.lines * source_.stride + source_.length) / per_chunk <=
            UINT_MAX;
   }
 
-  // fetch_whole() for such a matrix. It needs fewer registers for its addresses.
+  // Fetches tile `index` of the whole ones, from such a matrix.
   void fetch_near(uint top, uint left, bool down, uint index) thread {
     const uint step = source_.stride / per_chunk;
     const uint at = uint(source_.start / per_chunk) + (top + line_) * step + left / per_chunk +
@@ -95,13 +97,24 @@ class StagedTile {
     }
   }
 
-  // The 8x8 matrix at a row and column of the tile, or of its transpose.
+  // The 8x8 matrix at a row and column of the tile, or of its transpose. Only a swizzled tile needs
+  // the thread's index.
   template <bool Transposed>
   static metal::simdgroup_matrix<T, 8, 8> matrix(threadgroup const uint4* tile, uint row,
-                                                 uint column) {
-    const uint at = Transposed ? column * stride + row : row * stride + column;
+                                                 uint column, uint local = 0) {
+    const uint line = Transposed ? column : row, along = Transposed ? row : column;
+    threadgroup const T* elements = (threadgroup const T*)tile;
     metal::simdgroup_matrix<T, 8, 8> result;
-    metal::simdgroup_load(result, (threadgroup const T*)tile + at, stride, 0, Transposed);
+    if (Swizzled) {
+      threadgroup const T* block = elements + (line * stride + along / 64 * 512);
+      MLD_UNROLL for (uint i = 0; i < 2; ++i) {
+        const uint2 own = place_in_matrix(local % simd_width) + uint2(0, i);
+        const uint2 at = Transposed ? own.yx : own;
+        result.thread_elements()[i] = block[64 * at.x + (along % 64 ^ 8 * at.x) + at.y];
+      }
+    } else {
+      metal::simdgroup_load(result, elements + (line * stride + along), stride, 0, Transposed);
+    }
     return result;
   }
 
@@ -112,7 +125,10 @@ class StagedTile {
   }
 
   ulong place_of(uint pass) const thread {
-    return ulong(line_ * (line_chunks + 1) + chunk_) + pass * pass_lines * (line_chunks + 1);
+    const uint first = Swizzled ? line_ / 8 * 8 * line_chunks + chunk_ / 8 * 64 + line_ % 8 * 8 +
+                                      (chunk_ ^ line_) % 8
+                                : line_ * (line_chunks + 1) + chunk_;
+    return ulong(first) + pass * pass_lines * (stride / per_chunk);
   }
 
   bool has_whole_chunks(uint left) const thread {

@@ -13,7 +13,7 @@ BARRIER = re.compile(r"^ *(metal::\w+_barrier\(.*\)|barrier\(\));$", re.MULTILIN
 
 # For each header, a case whose shape reaches all of its barriers, and its threadgroup.
 CASES = {
-    "attention": ("attention", "half", (1, 1, 130, 64), None),
+    "attention": ("attention", "half", (1, 1, 192, 128), None),
     "attention_decode": ("attention_decode", "half", (1, 1, 1, 130, 64), (64,)),
     "gemm_blocked": ("gemm_blocked", "float", (40, 41, 140), None),
     "gemm_simdgroup": ("gemm_simdgroup", "float", (128, 128, 40), None),

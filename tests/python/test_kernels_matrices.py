@@ -148,7 +148,7 @@ def test_prefill(device, rng, dtype, features, mask):
     kernel = load("attention", device)[f"attention_{features}_{dtype}{mask}"]
     sizes = [(2, 1, 21, 70, True), (1, 1, 9, 3, True), (1, 1, 1, 0, False), (1, 1, 5, 33, False)]
     if device != "plain":
-        sizes += [(4, 2, 150, 150, True), (2, 2, 130, 200, False)]
+        sizes += [(4, 2, 150, 150, True), (2, 2, 130, 420, False)]
     for heads, kv_heads, queries, keys, causal in sizes:
         case = Attention(rng, dtype, heads, kv_heads, queries, keys, features, mask, causal)
         kernel(*case.arguments, **attention_geometry(on_gpu(device), 2, heads, queries))
@@ -162,6 +162,33 @@ def test_prefill_in_a_short_threadgroup(device, rng, mask, causal):
     geometry = cut_short(attention_geometry(True, 2, 2, 7), (124, 0, 0))
     load("attention", device)[f"attention_64_float{mask}"](*case.arguments, **geometry)
     assert_close(case.out, case.wanted)
+
+
+def test_prefill_passes_a_nan_on(device, rng):
+    case = Attention(rng, "half", 1, 1, 3, 260, 64, "", False)
+    case.k[0, 0, 5, 0] = np.nan
+    kernel = load("attention", device).attention_64_half
+    kernel(*case.arguments, **attention_geometry(on_gpu(device), 2, 1, 3))
+    assert np.isnan(case.out[0]).all()
+    assert_close(case.out[1], case.wanted[1], 2 * epsilon(case.out.dtype))
+
+
+@pytest.mark.parametrize("features", [64, 128])
+@pytest.mark.parametrize("steepest", [3, 30_000])
+def test_prefill_of_scores_that_rise_or_fall_from_key_to_key(device, rng, features, steepest):
+    if features != 64 and device != "cuda":
+        pytest.skip("only a GPU has other code for this size")
+    queries, keys = 9, 400
+    case = Attention(rng, "half", 1, 1, queries, keys, features, "", False)
+    case.q[:] = 0
+    case.q[:, :, 0, 0] = np.linspace(-steepest, steepest, queries)
+    case.k[:, 0, :keys, 0] = np.arange(keys) * min(steepest / 8, 128)
+    kernel = load("attention", device)[f"attention_{features}_half"]
+    kernel(*case.arguments, **attention_geometry(on_gpu(device), 2, 1, queries))
+    scores = 0.25 * wide(case.q[..., :1]).swapaxes(1, 2) * wide(case.k[:, :, None, :keys, 0])
+    weights = np.exp(scores - scores.max(3, keepdims=True))
+    wanted = weights @ wide(case.v[:, :, :keys]) / weights.sum(3, keepdims=True)
+    assert_close(case.out, wanted, 2 * epsilon(case.out.dtype))
 
 
 @pytest.mark.parametrize(

@@ -161,6 +161,15 @@ def test_matrix_products_join_and_load_four_matrices_at_once(tmp_path):
     assert " 0 bytes spill stores" in assemble(code, "sm_80", tmp_path)
 
 
+def test_attention_multiplies_its_tiles_where_they_lie(tmp_path):
+    code = library_ptx("attention", "attention_128_half")
+    assert "wgmma.mma_async" in code
+    assert not re.search(r"mma\.sync|ld\.shared|ldmatrix", code)
+    report = assemble(code, "sm_90a", tmp_path)
+    assert " 0 bytes spill stores" in report
+    assert "serialized" not in report
+
+
 WIDENED = """
 kernel void widened(device const In* x, device float* y, uint lane [[thread_index_in_simdgroup]]) {
   simdgroup_float8x8 m;
@@ -215,6 +224,8 @@ def test_only_hopper_streams_tiles_through_wgmma(architecture, target, tmp_path)
     assert "mma.sync" in code
     for instruction in ("wgmma.mma_async", "cp.async.bulk.tensor"):
         assert (instruction in code) == (target == "sm_90a")
+    if target == "sm_90a":
+        assert "cvt.rn.f16x2.f32" in code
     assert "serialized" not in assemble(code, target, tmp_path)
 
 

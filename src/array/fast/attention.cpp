@@ -17,7 +17,7 @@ constexpr int64_t few_queries = 8;
 constexpr int64_t max_scores = 1 << 27;
 
 constexpr int64_t tile_queries = 128;
-constexpr int64_t tile_threads = 128;
+constexpr int64_t tile_threads = 256;
 
 // As in attention_params.h.
 struct AttentionParams {

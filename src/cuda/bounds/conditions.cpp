@@ -4,6 +4,8 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PatternMatch.h>
 
+#include <algorithm>
+
 namespace metalloid::cuda {
 
 using namespace llvm;
@@ -21,6 +23,15 @@ constexpr unsigned max_operand_depth = 3;
 bool includes(const Condition* chain, const Condition& condition) {
   while (chain && chain->depth > condition.depth) chain = chain->before;
   return chain == &condition;
+}
+
+SmallVector<const Condition*> conditions_about(const Value* value, const Condition* chain) {
+  SmallVector<const Condition*> found;
+  for (; chain; chain = chain->before) {
+    if (chain->value == value) found.push_back(chain);
+  }
+  std::ranges::reverse(found);
+  return found;
 }
 
 Conditions::Conditions(Function& function, const DominatorTree& dominators) {
@@ -72,7 +83,6 @@ const Condition* Conditions::add(const Condition* chain, Value* value, Value* ot
     return chain;
   }
   chain = &all_.emplace_back(chain, length, value, other, predicate);
-  by_value_[value].push_back(chain);
 
   Value* operand = nullptr;
   if (const auto* extreme = dyn_cast<MinMaxIntrinsic>(value)) {
@@ -85,15 +95,6 @@ const Condition* Conditions::add(const Condition* chain, Value* value, Value* ot
     return add(chain, operand, value, std::nullopt, depth + 1);
   }
   return chain;
-}
-
-SmallVector<const Condition*> Conditions::about(const Value* value, const Condition* chain) const {
-  SmallVector<const Condition*> found;
-  if (const auto entry = by_value_.find(value); entry != by_value_.end()) {
-    copy_if(entry->second, std::back_inserter(found),
-            [&](const Condition* condition) { return includes(chain, *condition); });
-  }
-  return found;
 }
 
 }  // namespace metalloid::cuda

@@ -22,6 +22,10 @@ struct Condition {
 
 bool includes(const Condition* chain, const Condition& condition);
 
+// Earliest first.
+llvm::SmallVector<const Condition*> conditions_about(const llvm::Value* value,
+                                                     const Condition* chain);
+
 class Conditions {
  public:
   Conditions(llvm::Function& function, const llvm::DominatorTree& dominators);
@@ -33,16 +37,12 @@ class Conditions {
   const Condition* with(const Condition* chain, llvm::Value* test, bool outcome,
                         unsigned depth = 0);
 
-  // Those of the chain that are about the value, earliest first.
-  llvm::SmallVector<const Condition*> about(const llvm::Value* value, const Condition* chain) const;
-
  private:
   const Condition* add(const Condition* chain, llvm::Value* value, llvm::Value* other,
                        std::optional<llvm::CmpInst::Predicate> predicate, unsigned depth = 0);
 
   std::deque<Condition> all_;
   llvm::DenseMap<const llvm::BasicBlock*, const Condition*> blocks_;
-  llvm::DenseMap<const llvm::Value*, llvm::SmallVector<const Condition*, 2>> by_value_;
   std::map<std::tuple<const Condition*, llvm::Value*, bool>, const Condition*> outcomes_;
 };
 

@@ -101,7 +101,7 @@ class Tracer {
     if (!instruction || depth_ == max_depth || values_.size() > max_values) return unknown(value);
     ++depth_;
     Step step = derive(*instruction, chain);
-    for (const Condition* condition : conditions_.about(value, chain)) {
+    for (const Condition* condition : conditions_about(value, chain)) {
       step = writer_.add(Kind::both, {step, allowed_by(*condition)});
     }
     --depth_;

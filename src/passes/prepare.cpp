@@ -68,6 +68,19 @@ void simplify(Function& function, PassRunner& runner) {
   for (unsigned round = 0; round < max_rounds && unroll_loops(function); ++round) promote();
 }
 
+// What LLVM inferred under a branch, such as that `i + 1` is `i | 1` and cannot carry, may be false
+// above it, where the load now uses the result. InstCombine infers again what still holds.
+void hoist(const Loop& loop, ArrayRef<Instruction*> loads) {
+  if (loads.empty() || !loop.getLoopPreheader()) return;
+  Instruction* end = loop.getLoopPreheader()->getTerminator();
+  const Instruction* last = end->getPrevNode();
+  bool moved = false;
+  for (Instruction* load : loads) loop.makeLoopInvariant(load, moved);
+  for (Instruction* at = end->getPrevNode(); at != last; at = at->getPrevNode()) {
+    if (at->getType()->isIntegerTy() && !isa<FPMathOperator>(at)) at->dropPoisonGeneratingFlags();
+  }
+}
+
 // A load that may not have run is safe to move only because of its guard.
 void hoist_invariant_loads(Function& function, bool guarded) {
   const DominatorTree dominators(function);
@@ -83,8 +96,7 @@ void hoist_invariant_loads(Function& function, bool guarded) {
         }
       }
     }
-    bool moved = false;
-    for (Instruction* load : loads) loop->makeLoopInvariant(load, moved);
+    hoist(*loop, loads);
   }
 }
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import run_python
+from helpers import PRELUDE, run_command, run_python
 
 HERE = Path(__file__).parent
 
@@ -52,6 +52,26 @@ for out, x, expected in [({out}, {x}, 3), ({out}, {x - 1}, 1), ({out - 1}, {x}, 
 
 def test_an_index_from_memory_keeps_its_guard(fake_gpu):
     run("out[at.x] = x[int(x[at.x])];", "assert proved(64, 1 << 28, 1, 64)[0] == 1", fake_gpu)
+
+
+def test_a_load_that_leaves_its_loop_leaves_its_conditions_behind(fake_gpu):
+    """Under the branch `j + 1` is `j | 1`. Above it, the first thread's is far out of range."""
+    body = "uint j = at.x - n; for (int i = 0; i <= n; ++i) if (j % 2 == 0) out[i] += x[j + 1];"
+    run(body, "assert proved(2, 256, 1, 64)[0] == 1", fake_gpu)
+
+
+@pytest.mark.parametrize(
+    ("type", "read"),
+    [("volatile uint", "*p"), ("atomic_uint", "atomic_load_explicit(p, memory_order_relaxed)")],
+)
+def test_a_flag_in_either_of_two_buffers_is_read_afresh(tmp_path, type, read):
+    (tmp_path / "k.metal").write_text(f"""{PRELUDE}
+kernel void k(device {type}* a, device {type}* b, constant bool& first) {{
+  device {type}* p = first ? a : b;
+  while ({read} == 0) {{}}
+}}""")
+    ptx = run_command("compile", tmp_path / "k.metal", "--emit", "ptx").stdout
+    assert "ld.volatile.global" in ptx or "ld.relaxed.sys.global" in ptx
 
 
 def test_rows_are_aligned_if_their_stride_is(fake_gpu):

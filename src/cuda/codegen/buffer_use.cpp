@@ -22,6 +22,11 @@ bool is_plain_load(const User* user) {
   return access && !access->writes() && access->is_simple();
 }
 
+bool may_be_of_buffer(const Access& access) {
+  return access.object < static_cast<int>(buffer_slots) &&
+         access.base->getType()->getPointerAddressSpace() != address_space::threadgroup;
+}
+
 }  // namespace
 
 std::array<BufferUse, buffer_slots> find_buffer_uses(const passes::PreparedKernel& kernel,
@@ -29,15 +34,19 @@ std::array<BufferUse, buffer_slots> find_buffer_uses(const passes::PreparedKerne
   Function& function = *kernel.entry;
   std::array<BufferUse, buffer_slots> uses{};
   std::array<bool, buffer_slots> updated{};
+  bool polls_any = false;  // through a pointer that is chosen at run time
   const DominatorTree dominators(function);
   const LoopInfo loops(dominators);
 
   for (CallInst* call : access_calls(function)) {
     const Access access = *Access::match(call);
     const auto slot = buffer_slot_of(access.base);
-    if (!slot) continue;
-    BufferUse& use = uses[*slot];
     const bool updates = access.reads() && access.writes();
+    if (!slot) {
+      polls_any |= !access.is_simple() && !updates && may_be_of_buffer(access);
+      continue;
+    }
+    BufferUse& use = uses[*slot];
     const uint64_t width = function.getDataLayout().getTypeStoreSize(access.type);
     updated[*slot] |= updates;
     use.reread |= updates || (access.reads() && loops.getLoopFor(call->getParent()));
@@ -51,7 +60,6 @@ std::array<BufferUse, buffer_slots> find_buffer_uses(const passes::PreparedKerne
   for (uint32_t slot = 0; slot < buffer_slots; ++slot) {
     uses[slot].used = follows_pointers;
     uses[slot].written = !kernel.objects[slot].read_only;
-    uses[slot].polled &= !updated[slot];
     uses[slot].in_parameter = key.buffers[slot].inline_capacity != 0 && !follows_pointers;
   }
   for (CallInst* base : calls_to(function, Primitive::buffer_base)) {
@@ -61,8 +69,10 @@ std::array<BufferUse, buffer_slots> find_buffer_uses(const passes::PreparedKerne
     // It may be the base of any access.
     if (!all_of(base->users(), [](const User* user) { return Access::match(user).has_value(); })) {
       use.widest = max_vector_bytes;
+      use.polled |= polls_any;
     }
   }
+  for (uint32_t slot = 0; slot < buffer_slots; ++slot) uses[slot].polled &= !updated[slot];
   return uses;
 }
 

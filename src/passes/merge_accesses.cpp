@@ -46,6 +46,12 @@ bool orders_memory(const Instruction& instruction) {
   return isa<FenceInst>(instruction) || is_convergent_primitive(&instruction);
 }
 
+// A back end may have put it in the place of some loads.
+bool is_assembly_that_reads(const Instruction& instruction) {
+  const auto* call = dyn_cast<CallInst>(&instruction);
+  return call && call->isInlineAsm() && call->mayReadFromMemory();
+}
+
 // Finds the groups in one block.
 class Grouper {
  public:
@@ -60,6 +66,8 @@ class Grouper {
         close_if(every_group);
       } else if (access) {
         visit(instruction, *access);
+      } else if (is_assembly_that_reads(instruction)) {
+        close_if([](const Group& group) { return group.access().writes(); });
       }
     }
     close_if(every_group);

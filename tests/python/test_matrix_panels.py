@@ -147,9 +147,9 @@ def test_values(device, rng, changes):
     np.testing.assert_array_equal(c, wanted)
 
 
-def ptx(changes, architecture, folder):
+def ptx(source, architecture, folder):
     path = folder / "panel.metal"
-    path.write_text(PRELUDE + source_of(changes))
+    path.write_text(PRELUDE + source)
     options = ("--kernel", "panel", "--emit", "ptx", "--gpu-architecture", architecture)
     result = run_command("compile", path, *options)
     assert result.returncode == 0, result.stderr
@@ -158,7 +158,7 @@ def ptx(changes, architecture, folder):
 
 @pytest.mark.parametrize("changes", TAKEN, ids=str)
 def test_hopper_multiplies_by_the_tile_where_it_lies(changes, tmp_path):
-    code = ptx(changes, "sm_90", tmp_path)
+    code = ptx(source_of(changes), "sm_90", tmp_path)
     assert ".target sm_90a" in code
     assert "wgmma.mma_async" in code
     assert "mma.sync" not in code
@@ -172,7 +172,7 @@ NOT_TO_RUN = ["tiles[local % 32] = 1;", "while (((device volatile float*)c)[grou
 
 @pytest.mark.parametrize("changes", DECLINED + [{"before": each} for each in NOT_TO_RUN], ids=str)
 def test_what_hopper_declines(changes, tmp_path):
-    code = ptx(changes, "sm_90", tmp_path)
+    code = ptx(source_of(changes), "sm_90", tmp_path)
     assert "wgmma" not in code
     if "swizzled" in changes:
         assert "ld.shared" not in code
@@ -180,4 +180,182 @@ def test_what_hopper_declines(changes, tmp_path):
 
 @pytest.mark.parametrize("architecture", ["sm_80", "sm_100"])
 def test_other_gpus_have_no_wgmma(architecture, tmp_path):
-    assert "wgmma" not in ptx({}, architecture, tmp_path)
+    assert "wgmma" not in ptx(source_of({}), architecture, tmp_path)
+
+
+# Element (k, j) of the right factor is wherever an expression says, in a tile of random numbers.
+# Every threadgroup and step has another tile, so that stale or early data would show.
+PLACED = """
+enum : uint {{ K = {depth}, N = {width}, size = {size} }};
+uint packed(uint line, uint along, uint length) {{
+  return line / 8 * 8 * length + along / 8 * 64 + line % 8 * 8 + along % 8;
+}}
+uint swizzled(uint line, uint along, uint length) {{
+  return line / 8 * 8 * length + along / 64 * 512 + line % 8 * 64 + (along % 64 ^ line % 8 * 8);
+}}
+
+[[kernel, required_threads_per_threadgroup({threads}, 1, 1)]]
+void panel(device const half* a, device const uint* b, device float* c, constant uint& steps,
+           threadgroup uint* given, uint local [[thread_index_in_threadgroup]],
+           uint lane [[thread_index_in_simdgroup]], uint group [[simdgroup_index_in_threadgroup]],
+           uint block [[threadgroup_position_in_grid]]) {{
+  threadgroup uint odd[5], own[size / 2];
+  threadgroup uint* words = {memory};
+  threadgroup const half* tile = (threadgroup const half*)words;
+  if (local < 5) odd[local] = {spare}[local] = 1;
+  if ({leaves}) return;
+  const uint row = (lane >> 1 & 3) + (lane >> 2 & 4), column = (lane << 1 & 2) + (lane >> 1 & 4);
+  simdgroup_float8x8 sums[2][N / 8];
+  for (uint i = 0; i < N / 4; ++i) sums[i % 2][i / 2] = simdgroup_float8x8(0);
+  for (uint step = 0; step < steps; ++step) {{
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    for (uint i = local; local < {writers} && i < size / 2; i += {writers}) {{
+      const uint word = b[(block + step) % 5 * size / 2 + i];
+      {write};
+    }}
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    #pragma unroll
+    for (uint top = 0; top < K; top += 8) {{
+      simdgroup_half8x8 left[2];
+      for (uint i = 0; i < 2; ++i) simdgroup_load(left[i], a + (16 * group + 8 * i) * K + top, K);
+      #pragma unroll
+      for (uint n = 0; n < N / 8; ++n) {{
+        auto multiply = [&](auto zero) {{
+          simdgroup_matrix<decltype(zero), 8, 8> right;
+          for (uint i = 0; i < 2; ++i) {{
+            const uint k = top + row, j = 8 * n + column + i;
+            right.thread_elements()[i] = as_type<decltype(zero)>(tile[{place}]);
+          }}
+          for (uint i = 0; i < 2; ++i)
+            simdgroup_multiply_accumulate(sums[i][n], left[i], right, sums[i][n]);
+        }};
+        n < {halves} / 8 ? multiply(half()) : multiply(bfloat());
+      }}
+    }}
+  }}
+  for (uint i = 0; i < N / 4; ++i) {{
+    sums[i % 2][i / 2].thread_elements() *= odd[local % 5] * {spare}[local % 5];
+    const uint top = block * {threads} / 2 + 16 * group + 8 * (i % 2);
+    simdgroup_store(sums[i % 2][i / 2], c + top * N + 8 * (i / 2), N);
+  }}
+}}
+"""
+
+PLAINLY_PLACED = {
+    "depth": 32,
+    "width": 32,
+    "size": 4096,
+    "threads": 128,
+    "place": "packed(k, j, N)",
+    "memory": "own",
+    "leaves": "0",
+    "writers": 128,
+    "write": "words[i] = word",
+    "halves": 256,  # the columns after them are read as bfloats
+}
+
+ATOMIC = "atomic_exchange_explicit((threadgroup atomic_uint*)words + i, word, memory_order_relaxed)"
+
+PLACED_AND_TAKEN = [
+    {"place": "packed(k ^ 16, N - 8 - j / 8 * 8 + j % 8, N) + 8", "leaves": "block == 1"},
+    {"place": "packed(j, k, K) + step % 4 * 24", "threads": 384, "writers": 7},
+    {"write": ATOMIC, "threads": 1024},
+    {"place": "packed(k, j, N)", "width": 256, "depth": 16},
+    {"place": "swizzled(k, j, 64) + step % 2 * 512"},
+    {"place": "swizzled(k, j, 128)", "width": 88},
+    {"place": "swizzled(j, k + 16, 64) + 1024", "width": 40},
+    {"place": "swizzled(j, k + 48, 128)", "writers": 32},
+]
+
+PLACED_AND_DECLINED = [
+    {"leaves": "group == 3", "writers": 96},
+    {"place": "packed(k, j, N) + 4"},
+    {"place": "packed(k ^ 8, j, N)"},
+    {"place": "packed(k, j, N) + step % 4 * 1280"},  # the last ends outside, in zeros
+    {"place": "swizzled(k, j, 64) + 256"},
+    {"place": "swizzled(k, j, 64) + step % 2 * 64"},
+    {"place": "swizzled(k, j + 8, 64)"},
+    {"place": "swizzled(j, k + 8, 64)"},
+    {"halves": 16},
+]
+
+# Only a dispatch knows how long this memory is.
+PLACED_AS_GIVEN = [{"memory": "given"}, {"memory": "given", "place": "swizzled(k, j, 64)"}]
+
+
+def placed_source(changes):
+    options = PLAINLY_PLACED | changes
+    return PLACED.format(**options, spare="own" if options["memory"] == "given" else "given")
+
+
+def packed(line, along, length):
+    return line // 8 * 8 * length + along // 8 * 64 + line % 8 * 8 + along % 8
+
+
+def swizzled(line, along, length):
+    return line // 8 * 8 * length + along // 64 * 512 + line % 8 * 64 + (along % 64 ^ line % 8 * 8)
+
+
+@pytest.mark.parametrize(
+    "changes", PLACED_AND_TAKEN + PLACED_AND_DECLINED + PLACED_AS_GIVEN, ids=str
+)
+def test_values_of_placed_tiles(device, rng, changes):
+    if device == "cpu" and changes is not PLACED_AND_TAKEN[0]:
+        pytest.skip("only a GPU tells these apart")
+    options, steps, blocks = PLAINLY_PLACED | changes, 4, 600 if device == "cuda" else 2
+    depth, width, size, threads = (options[key] for key in ("depth", "width", "size", "threads"))
+    a = rng.integers(-8, 9, (threads // 32, 16, depth)).astype(np.float16)
+    # As bfloats, 2, 2.5 and 3 are 2, 8 and 32.
+    numbers = [0, 2, -2, 2.5, -3] if "halves" in changes else np.arange(-8, 9)
+    b = rng.choice(numbers, (5, size)).astype(np.float16)
+    c = np.zeros((blocks, threads // 32, 16, width), np.float32)
+    kernel = build(placed_source(changes), device).panel
+    given = 2 * size if options["memory"] == "given" else 32
+    kernel(a, b.view(np.uint32), c, steps, threadgroups=blocks, threadgroup_memory=[given])
+
+    k, j = np.indices((depth, width))
+    names = {"k": k, "j": j, "K": depth, "N": width, "packed": packed, "swizzled": swizzled}
+    wanted = np.zeros((5, *c.shape[1:]))
+    for block, step in np.ndindex(5, steps):
+        places = eval(options["place"].replace("/", "//"), names | {"step": step})
+        right = np.pad(b[(block + step) % 5], (0, size))[places]
+        as_bfloats = right.view(ml_dtypes.bfloat16).astype(float)
+        wanted[block] += a.astype(float) @ np.where(j < options["halves"], right, as_bfloats)
+    wanted = wanted[np.arange(blocks) % 5]
+    block, group = np.indices(c.shape[:2])
+    wanted[eval(options["leaves"], {"block": block, "group": group}) > np.zeros_like(block)] = 0
+    np.testing.assert_array_equal(c, wanted)
+
+
+@pytest.mark.parametrize("changes", PLACED_AND_TAKEN + PLACED_AND_DECLINED, ids=str)
+def test_which_placed_tiles_hopper_takes(changes, tmp_path):
+    code = ptx(placed_source(changes), "sm_90", tmp_path)
+    assert ("wgmma.mma_async" in code) == (changes in PLACED_AND_TAKEN)
+
+
+BETWEEN_STORES = """
+[[kernel, required_threads_per_threadgroup(32, 1, 1)]]
+void panel(device float* out, uint lane [[thread_index_in_simdgroup]]) {
+  threadgroup half tile[64];
+  tile[2 * lane] = tile[2 * lane + 1] = 0;
+  threadgroup_barrier(mem_flags::mem_threadgroup);
+  simdgroup_half8x8 m;
+  simdgroup_float8x8 product;
+  tile[2 * lane] = 1;
+  simdgroup_load(m, tile);
+  tile[2 * lane + 1] = 2;
+  simdgroup_multiply(product, m, simdgroup_half8x8(1));
+  simdgroup_store(product, out);
+}"""
+
+
+def test_a_matrix_loaded_between_two_neighbouring_stores_sees_the_first(device):
+    out = np.zeros(64, np.float32)
+    build(BETWEEN_STORES, device).panel(out, grid=32)
+    np.testing.assert_array_equal(out, np.tile([1, 0], 32))
+
+
+def test_stores_do_not_join_across_ldmatrix(tmp_path):
+    before, after = ptx(BETWEEN_STORES, "sm_80", tmp_path).split("ldmatrix")
+    assert "st.shared.b16" in before
+    assert "st.shared.b16" in after

@@ -133,6 +133,12 @@ def test_runs_in_a_loop_accumulate(device, rng):
     check(device, rng, size=(70, 40, 200), run=80)
 
 
+@pytest.mark.parametrize("transposes", [(False, True), (True, False)])
+def test_runs_of_one_stage_in_quick_succession(device, rng, transposes):
+    size = (1500, 1500, 509) if device == "cuda" else (3, 5, 50)
+    check(device, rng, tile=(64, 128), groups=8, transposes=transposes, size=size, run=40)
+
+
 def test_a_single_row_and_term(device, rng):
     check(device, rng, size=(1, 3, 1))
 

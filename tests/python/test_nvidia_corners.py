@@ -183,9 +183,12 @@ def test_two_floats_narrowed_into_one_word(device, rng, name, dtype):
     }}"""
     x = rng.standard_normal(256).astype(np.float32)
     x[:10] = 1 + 2.0**-11, 1 + 3 * 2.0**-11, 1 + 2.0**-8, 1e-6, 65520, -np.inf, -0.0, 1e-39, 7e4, 0
+    x[10:13] = np.array([0x7F800001, 0x3F800000, 0xFFFFFFFF], np.uint32).view(np.float32)  # NaNs
     words, firsts = np.zeros(128, np.uint32), np.zeros(128, dtype)
     build(source, device).narrow(x, words, firsts, grid=128)
-    with np.errstate(over="ignore"):
+    with np.errstate(over="ignore", invalid="ignore"):
         wanted = x.astype(dtype)
+        assert np.isnan(words.view(dtype)[[10, 12]]).all()
+    wanted[[10, 12]] = words.view(dtype)[[10, 12]]  # whatever their bits
     np.testing.assert_array_equal(words, wanted.view(np.uint32))
     np.testing.assert_array_equal(firsts[1::2].view(np.uint16), wanted[2::4].view(np.uint16))

@@ -150,9 +150,10 @@ class PanelFinder {
         append_range(panel.loads, source.loads);
       }
     }
-    return all_of(panel.strips, [&](const Strip& strip) {
-      return all_of(strip[0], [&](const Product& each) { return each.precision() == precision; });
-    });
+    auto is_alike = [&](const Run& run) {
+      return all_of(run, [&](const Product& each) { return each.precision() == precision; });
+    };
+    return all_of(panel.strips, [&](const Strip& strip) { return all_of(strip, is_alike); });
   }
 
   // Whether every product can wait for the last one.

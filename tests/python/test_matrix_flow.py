@@ -135,3 +135,34 @@ def test_operands_that_lie_in_the_order_of_the_lanes(device, rng, gap, between):
     # The second elements are now past the end, and so zero.
     kernel(data, out, 96, 32, grid=32, threadgroup=32)
     np.testing.assert_array_equal(out, (np.roll(a, -1, axis=1) * np.tile([1, 0], 4)) @ b)
+
+
+MANY = """
+kernel void many(device const half* in, device float* out, constant uint& active,
+                 uint thread_index [[thread_position_in_grid]]) {
+  if (thread_index >= active) return;
+  simdgroup_float8x8 sum(0);
+  #pragma unroll
+  for (uint i = 0; i < 20; ++i) {
+    simdgroup_half8x8 a, b;
+    simdgroup_load(a, in + 128 * i);
+    simdgroup_load(b, in + 128 * i + 64);
+    simdgroup_multiply_accumulate(sum, a, b, sum);
+  }
+  simdgroup_store(sum, out + thread_index / 32 * 64);
+}"""
+
+
+@pytest.mark.parametrize(("grid", "threadgroup"), [(85, 64), (85, 85), (1024, 1024), (1109, 1024)])
+def test_many_products_with_lanes_missing(device, rng, grid, threadgroup):
+    """A missing lane's elements count as zeros, whether it has returned or was never there."""
+    data = rng.integers(-4, 5, (20, 2, 8, 8))
+    out = np.zeros((35, 8, 8), np.float32)
+    kernel = build(MANY, device).many
+    kernel(data.astype(np.float16), out, 90, grid=grid, threadgroup=threadgroup)
+    row, column = np.indices((8, 8))
+    lanes = (row & 3) << 1 | (row & 4) << 2 | (column & 2) >> 1 | (column & 4) << 1
+    for group in range(4):
+        present = 32 * group + lanes < min(grid, 90)
+        wanted = ((data[:, 0] * present) @ (data[:, 1] * present)).sum(0) * present
+        np.testing.assert_array_equal(out[group], wanted)

@@ -199,6 +199,12 @@ def test_factors_are_multiplied_in_the_type_they_came_from(
     assemble(code, architecture, tmp_path)
 
 
+def test_many_products_without_tensor_cores_share_one_routine(tmp_path):
+    code = library_ptx("gemm_simdgroup", "gemm_simdgroup_nt_float", "sm_75")
+    assert code.count("shfl.sync") == 24
+    assemble(code, "sm_75", tmp_path)
+
+
 TILE = """
 #include <MetalPerformancePrimitives/MetalPerformancePrimitives.h>
 

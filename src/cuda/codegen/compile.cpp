@@ -26,6 +26,7 @@
 #include "cuda/codegen/simd.hpp"
 #include "cuda/codegen/version_loops.hpp"
 #include "cuda/matrices/matrices.hpp"
+#include "cuda/matrices/partial_warps.hpp"
 #include "passes/footprint.hpp"
 #include "passes/join_threads.hpp"
 #include "passes/line_info.hpp"
@@ -154,13 +155,13 @@ CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target targ
   passes::PreparedKernel prepared =
       passes::prepare(context, kernel, key.common,
                       {.has_approx = true,
-                       .has_matrices = matrices,
+                       .has_matrices = true,
                        .has_bulk_products = matrices && target.ptx_version == bulk_ptx_version});
   CompiledKernel compiled;
   const Proofs given =
       std::exchange(key.proofs, {});  // they are of the accesses in their last form
   compiled.footprint = passes::find_footprint(prepared);
-  const bool multiplies = !calls_to(*prepared.entry, Primitive::matrix_product).empty();
+  const bool multiplies = matrices && !calls_to(*prepared.entry, Primitive::matrix_product).empty();
   Function& entry = *prepared.entry;
   auto machine = make_machine(target, false);
   adopt_module(*prepared.module, *machine);
@@ -187,7 +188,9 @@ CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target targ
   compiled.relies_on = key.proofs;
   drop_proved_guards(entry, key.proofs);
   keep_lockstep(prepared);
-  lower_simd(entry, find_member_masks(prepared), order, target);
+  const MemberMasks masks = find_member_masks(prepared);
+  call_for_products(entry, masks, order, target);
+  lower_simd(entry, masks, order, target);
   passes::verify(entry, "lowering SIMD-group functions");
 
   lower_approximations(entry);

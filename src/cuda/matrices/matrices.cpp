@@ -90,7 +90,6 @@ void lower_products(passes::PreparedKernel& kernel, const VariantKey& key, Targe
     rest = rest.drop_front(count);
   }
   replace_products(results, old_loads);
-  expand_products(function);
 }
 
 // Whether the value is stored in threadgroup memory, here or in the next pass of a loop.
@@ -127,7 +126,9 @@ MatrixCode lower_matrices(passes::PreparedKernel& kernel, const VariantKey& key,
                           Parameters& parameters) {
   Function& function = *kernel.entry;
   const bool has_bulk = !calls_to(function, Primitive::bulk_start).empty();
-  if (!has_bulk && calls_to(function, Primitive::matrix_product).empty()) {
+  if (!has_matrices(key.common, target) ||
+      (!has_bulk && calls_to(function, Primitive::matrix_product).empty())) {
+    expand_products(function, false);
     return {LaneOrder::plain(), false};
   }
   mark_disjoint_bits(function);
@@ -136,6 +137,7 @@ MatrixCode lower_matrices(passes::PreparedKernel& kernel, const VariantKey& key,
                           x * y * z % warpgroup_threads == 0 && lower_panels(kernel, key);
   if (has_bulk) lower_bulk_products(kernel, parameters);
   lower_products(kernel, key, target);
+  expand_products(function, has_bulk || has_panels);  // a call could make ptxas serialise wgmma
   if (has_panels) pin_prefetches(kernel);
   passes::verify(function, "lowering matrix products");
   return {LaneOrder::for_matrices(), has_bulk || has_panels};

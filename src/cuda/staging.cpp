@@ -6,8 +6,9 @@
 namespace metalloid::cuda {
 namespace {
 
-// A copy keeps the host's address modulo this, unless that is misaligned.
-constexpr uint64_t phase_bytes = 256;
+// A copy keeps the host's address modulo this, unless that is misaligned, so that the same code
+// serves both. Keeping more would start the rows of most NumPy arrays within a cache line.
+constexpr uint64_t phase_bytes = max_vector_bytes;
 
 void copy_changed_bytes(std::byte* to, const std::byte* now, const std::byte* before, size_t size) {
   auto bytewise = [&](size_t first, size_t end) {

@@ -93,6 +93,16 @@ assert ctypes.c_int.in_dll(ctypes.CDLL("libcuda.so.1"), "modules_loaded").value 
     run(body, text, fake_gpu)
 
 
+def test_small_launches_that_never_repeat_go_back_to_guards(fake_gpu):
+    terms = " + ".join(f"x[min(at.x + {i} * at.y, uint(n))]" for i in range(60))
+    text = """
+found = [proved(1 << 20, 1 << 20, n, (64, 2))[0] for n in range(5000)]
+assert (found[0], found[-1]) == (3, 0)
+assert proved(1 << 20, 1 << 20, 7, (1 << 19, 2))[0] == 3
+"""
+    run(f"out[at.x] = {terms};", text, fake_gpu)
+
+
 def test_nothing_false_is_proved_of_random_indices(fake_gpu):
     done = run_python(HERE / "index_kernels.py", "0", "40", env=fake_gpu)
     assert done.returncode == 0, done.stderr

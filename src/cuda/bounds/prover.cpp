@@ -14,6 +14,11 @@ using Kind = BoundsStep::Kind;
 constexpr size_t max_recent = 256;
 constexpr unsigned max_bits = 64;
 
+// A dispatch of fewer threads, with no loop, ends sooner than a new proof of it would. Such proofs
+// go on only until they have taken about as long as compiling the guarded code will.
+constexpr double brief_threads = 1 << 18;
+constexpr size_t max_steps_for_brief = 1'000'000;
+
 // The values in `range` that end in `zeros` zero bits.
 struct Values {
   ConstantRange range;
@@ -179,6 +184,12 @@ Proofs Prover::prove(const backend::Dispatch& dispatch) {
     inputs_.push_back(read(input, dispatch));
   }
   if (const auto known = recent_.find(inputs_); known != recent_.end()) return known->second;
+  const auto [x, y, z] = dispatch.threads;
+  if (1.0 * x * y * z < brief_threads &&
+      std::ranges::count(program_.steps, Kind::passes, &BoundsStep::kind) == 0) {
+    if (steps_for_brief_ > max_steps_for_brief) return {};
+    steps_for_brief_ += program_.steps.size();
+  }
   if (recent_.size() == max_recent) recent_.clear();
   return recent_.emplace(inputs_, run(program_, inputs_)).first->second;
 }

@@ -18,6 +18,7 @@ class Prover {
   BoundsProgram program_;
   std::vector<uint64_t> inputs_;
   std::map<std::vector<uint64_t>, Proofs> recent_;  // most dispatches repeat an earlier one
+  size_t steps_for_brief_ = 0;
 };
 
 }  // namespace metalloid::cuda

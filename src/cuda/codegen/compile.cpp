@@ -113,11 +113,13 @@ unsigned join_if_worthwhile(passes::PreparedKernel& kernel, const VariantKey& ke
   return count;
 }
 
-void drop_proved_guards(Function& function, Proofs proofs) {
-  for (CallInst* call : access_calls(function)) {
+// A pinned prefetch keeps its guard. As a plain load it would become ld.nc, which ptxas sinks.
+void drop_proved_guards(const passes::PreparedKernel& kernel, Proofs proofs) {
+  for (CallInst* call : access_calls(*kernel.entry)) {
     passes::Access access = *passes::Access::match(call);
     const auto slot = buffer_slot_of(access.base);
     if (!slot || !(proofs.in_range >> *slot & 1)) continue;
+    if (kernel.objects[*slot].read_only && access.is_simple() && !access.invariant) continue;
     IRBuilder<> builder(call);
     access.size = builder.getInt64(UINT64_MAX);
     replace(*call, access.emit(builder));
@@ -186,7 +188,7 @@ CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target targ
       prove ? prove(shares_guards ? BoundsProgram{} : trace_bounds(entry, key, compiled.buffers))
             : given;
   compiled.relies_on = key.proofs;
-  drop_proved_guards(entry, key.proofs);
+  drop_proved_guards(prepared, key.proofs);
   keep_lockstep(prepared);
   const MemberMasks masks = find_member_masks(prepared);
   call_for_products(entry, masks, order, target);

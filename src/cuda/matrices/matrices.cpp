@@ -138,7 +138,7 @@ MatrixCode lower_matrices(passes::PreparedKernel& kernel, const VariantKey& key,
   if (has_bulk) lower_bulk_products(kernel, parameters);
   lower_products(kernel, key, target);
   expand_products(function, has_bulk || has_panels);  // a call could make ptxas serialise wgmma
-  if (has_panels) pin_prefetches(kernel);
+  pin_prefetches(kernel);
   passes::verify(function, "lowering matrix products");
   return {LaneOrder::for_matrices(), has_bulk || has_panels};
 }

@@ -140,8 +140,10 @@ void add_dwarf(ElfFile& file, const ObjectFile& object, AddressOf address_of) {
       contents[*target].replace(relocation.getOffset(), size, bytes_of(value).take_front(size));
     }
   }
-  for (const auto& [section, bytes] : contents) {
-    file.add_section(cantFail(section.getName()), SHT_PROGBITS, bytes);
+  // The map's order depends on where the object lies, and equal code must give equal files.
+  for (const SectionRef& section : object.sections()) {
+    if (!contents.contains(section)) continue;
+    file.add_section(cantFail(section.getName()), SHT_PROGBITS, contents[section]);
   }
 }
 

@@ -195,8 +195,10 @@ def test_the_command_runs_a_native_program():
 def test_a_stopped_program_is_still_reported(number):
     text = PROGRAM + "scale(4); print(flush=True); sys.stdin.read()"
     words = [sys.executable, "-m", "metalloid", "profile", "--", sys.executable, "-c", text]
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen(words, text=True, start_new_session=True, **pipes) as process:
+    options = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    # A shell's background job would pass on that it ignores Ctrl-C.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(words, text=True, start_new_session=True, **options) as process:
         process.stdout.readline()
         process.send_signal(number)
         assert process.wait(60) == 128 + number

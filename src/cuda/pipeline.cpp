@@ -101,14 +101,20 @@ void GpuPipeline::drop_idle_facts(VariantKey& key) const {
   }
 }
 
+Family& GpuPipeline::family_for(VariantKey key) {
+  if (first_ && key != first_key_) drop_idle_facts(key);
+  return families_.try_emplace(key, context_, *kernel_, key, target_, *meter_).first->second;
+}
+
 std::shared_ptr<const Variant> GpuPipeline::variant_for(
     const backend::Dispatch& dispatch, const std::array<DeviceAddress, buffer_slots>& bases) {
-  VariantKey key = key_for(dispatch, bases);
+  const VariantKey key = key_for(dispatch, bases);
   const std::scoped_lock lock(mutex_);
-  if (first_ && key != first_key_) drop_idle_facts(key);
-  Family& family =
-      families_.try_emplace(key, context_, *kernel_, key, target_, *meter_).first->second;
-  std::shared_ptr<const Variant> variant = family.variant_for(dispatch);
+  if (!last_family_ || key != last_key_) {
+    last_family_ = &family_for(key);
+    last_key_ = key;
+  }
+  std::shared_ptr<const Variant> variant = last_family_->variant_for(dispatch);
   if (!first_) {
     first_ = variant;
     first_key_ = key;

@@ -34,6 +34,7 @@ class GpuPipeline final : public backend::Pipeline {
   VariantKey key_for(const backend::Dispatch& dispatch,
                      const std::array<DeviceAddress, buffer_slots>& bases) const;
   void drop_idle_facts(VariantKey& key) const;
+  Family& family_for(VariantKey key);
 
   Context& context_;
   std::shared_ptr<const KernelModule> kernel_;
@@ -45,6 +46,8 @@ class GpuPipeline final : public backend::Pipeline {
   std::shared_ptr<const Variant> first_;
   VariantKey first_key_;  // without its proofs
   std::map<VariantKey, Family> families_;
+  VariantKey last_key_;  // most dispatches are like the one before
+  Family* last_family_ = nullptr;
 };
 
 }  // namespace metalloid::cuda

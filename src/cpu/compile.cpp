@@ -110,7 +110,7 @@ CompiledKernel run_steps(const KernelModule& kernel, const Variant& variant, con
   passes::verify(entry, "splitting at barriers");
   tune_functions(*prepared.module, *machine);
   runner.run(entry, after_splitting);
-  ease_long_chains(entry);
+  const passes::PassNames too_slow = ease_long_chains(entry);
   cut_long_blocks(entry);
   if (cache::keeps_line_info()) {
     passes::add_line_info(*prepared.module, kernel.info, passes::LineForm::tables,
@@ -118,9 +118,9 @@ CompiledKernel run_steps(const KernelModule& kernel, const Variant& variant, con
   }
   passes::verify(entry, "optimising");
 
-  compiled.code =
-      passes::generate_code(*machine, *prepared.module,
-                            as_assembly ? passes::CodeForm::assembly : passes::CodeForm::object);
+  compiled.code = passes::generate_code(
+      *machine, *prepared.module,
+      as_assembly ? passes::CodeForm::assembly : passes::CodeForm::object, too_slow);
   compiled.entry_symbol = entry_symbol;
   compiled.looks_up_addresses = prepared.module->getFunction(helper::find) != nullptr;
   const auto [x, y, z] = variant.specialisation.group;

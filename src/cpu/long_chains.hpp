@@ -2,10 +2,11 @@
 // of statements. Other kernels are left as they are.
 #pragma once
 
-#include <llvm/IR/Function.h>
+#include "passes/pipeline.hpp"
 
 namespace metalloid::cpu {
 
-void ease_long_chains(llvm::Function& function);
+// Returns the passes that it should skip.
+passes::PassNames ease_long_chains(llvm::Function& function);
 
 }  // namespace metalloid::cpu

@@ -1,6 +1,7 @@
 #include "passes/pipeline.hpp"
 
 #include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/OptBisect.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Target/TargetMachine.h>
@@ -12,6 +13,32 @@
 namespace metalloid::passes {
 
 using namespace llvm;
+
+namespace {
+
+// It acts on the context while it lives.
+class PassSkipper final : public OptPassGate {
+ public:
+  PassSkipper(LLVMContext& context, ArrayRef<StringRef> skipped)
+      : context_(context), usual_(context.getOptPassGate()), skipped_(skipped) {
+    context_.setOptPassGate(*this);
+  }
+  ~PassSkipper() override { context_.setOptPassGate(usual_); }
+  PassSkipper(const PassSkipper&) = delete;
+  PassSkipper& operator=(const PassSkipper&) = delete;
+
+  bool isEnabled() const override { return !skipped_.empty(); }
+  bool shouldRunPass(StringRef name, StringRef /*unit*/) const override {
+    return !is_contained(skipped_, name);
+  }
+
+ private:
+  LLVMContext& context_;
+  OptPassGate& usual_;
+  ArrayRef<StringRef> skipped_;
+};
+
+}  // namespace
 
 struct PassRunner::Managers {
   explicit Managers(TargetMachine* machine) : builder(machine, tuning()) {
@@ -60,7 +87,9 @@ void PassRunner::run(Module& module, StringRef pipeline) {
   managers_->run<ModulePassManager>(module, managers_->modules, pipeline);
 }
 
-std::string generate_code(TargetMachine& machine, Module& module, CodeForm form) {
+std::string generate_code(TargetMachine& machine, Module& module, CodeForm form,
+                          const PassNames& skipped) {
+  const PassSkipper skipper(module.getContext(), skipped);
   SmallString<0> code;
   raw_svector_ostream stream(code);
   legacy::PassManager manager;

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace llvm {
 class TargetMachine;
@@ -27,7 +28,11 @@ class PassRunner {
 };
 
 enum class CodeForm { assembly, object };
-std::string generate_code(llvm::TargetMachine& machine, llvm::Module& module, CodeForm form);
+
+// `skipped` names optional passes as LLVM's command line does.
+using PassNames = std::vector<llvm::StringRef>;
+std::string generate_code(llvm::TargetMachine& machine, llvm::Module& module, CodeForm form,
+                          const PassNames& skipped);
 
 // Throws an internal Fault for invalid IR, which LLVM would otherwise crash on or miscompile.
 // With METALLOID_DUMP_IR set, also prints the function to standard error.

@@ -21,7 +21,6 @@
 #include "cuda/codegen/fit_vectors.hpp"
 #include "cuda/codegen/group_guards.hpp"
 #include "cuda/codegen/inputs.hpp"
-#include "cuda/codegen/long_chains.hpp"
 #include "cuda/codegen/predicated.hpp"
 #include "cuda/codegen/simd.hpp"
 #include "cuda/codegen/version_loops.hpp"
@@ -31,6 +30,7 @@
 #include "passes/join_threads.hpp"
 #include "passes/line_info.hpp"
 #include "passes/lockstep.hpp"
+#include "passes/long_chains.hpp"
 #include "passes/merge_accesses.hpp"
 #include "passes/pipeline.hpp"
 #include "passes/primitive_calls.hpp"
@@ -148,6 +148,13 @@ void optimise(Function& kernel, TargetMachine& machine) {
   fold_known_predicates(kernel);
 }
 
+// Straight-line strength reduction compares each step of a chain with all before it.
+passes::PassNames too_slow_for(Function& kernel) {
+  constexpr unsigned max_chain = 80;
+  if (passes::ends_of_chains(kernel, max_chain + 1).empty()) return {};
+  return {"slsr"};
+}
+
 CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target target,
                          const ProofSource& prove) {
   std::string errors;
@@ -219,8 +226,8 @@ CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target targ
                           [&](StringRef file) { return cache::source_copy_path(kernel, file); });
   }
   passes::verify(function, "optimising for NVIDIA");
-  const LongChainGate gate(function);
-  compiled.ptx = passes::generate_code(*machine, *prepared.module, passes::CodeForm::assembly);
+  compiled.ptx = passes::generate_code(*machine, *prepared.module, passes::CodeForm::assembly,
+                                       too_slow_for(function));
   compiled.ptx += describe(key.proofs);
   if (!errors.empty()) {
     throw Fault(ErrorKind::compile, fmt::format("kernel '{}' cannot be compiled for sm_{}: {}",

@@ -69,16 +69,18 @@ std::shared_ptr<const Variant> Family::variant_for(const backend::Dispatch& disp
 // The proofs choose the code, and compiling yields the means to them. One compile serves for both.
 std::shared_ptr<const Variant> Family::make_first(const backend::Dispatch& dispatch) {
   const meter::Nanoseconds start = meter::now();
-  std::optional<CompiledKernel> ready;
-  prover_.emplace(cache::get_or_make(cache::key_of("bounds", kernel_, key_, target_), [&] {
-    BoundsProgram traced;
-    ready = compile_variant(kernel_, key_, target_, [&](BoundsProgram program) {
-      traced = program;
-      return Prover(std::move(program)).prove(dispatch);
-    });
-    return traced;
-  }));
-  return make(prover_->prove(dispatch), start, std::move(ready));
+  Proofs proofs;
+  auto prove_with = [&](BoundsProgram program) {
+    return proofs = prover_.emplace(std::move(program)).prove(dispatch);
+  };
+  const cache::Key key = cache::key_of("bounds", kernel_, key_, target_);
+  if (auto stored = cache::get<BoundsProgram>(key))
+    return make(prove_with(std::move(*stored)), start);
+  CompiledKernel code = compile_variant(kernel_, key_, target_, [&](BoundsProgram traced) {
+    cache::put(key, traced);
+    return prove_with(std::move(traced));
+  });
+  return make(proofs, start, std::move(code));
 }
 
 std::shared_ptr<const Variant> Family::make(Proofs proofs, meter::Nanoseconds start,
@@ -86,10 +88,8 @@ std::shared_ptr<const Variant> Family::make(Proofs proofs, meter::Nanoseconds st
   VariantKey key = key_;
   key.proofs = proofs;
   CompiledKernel code = cache::get_or_make(
-      cache::key_of("ptx", kernel_, key, target_, cache::profiler_folder()), [&] {
-        const bool suits = ready && ready->relies_on == proofs;
-        return suits ? std::move(*ready) : compile_variant(kernel_, key, target_);
-      });
+      cache::key_of("ptx", kernel_, key, target_, cache::profiler_folder()),
+      [&] { return ready ? std::move(*ready) : compile_variant(kernel_, key, target_); });
   members_.push_back(std::make_shared<Variant>(context_, kernel_.info.name, key, std::move(code)));
   meter_.compiled(meter::Stage::machine_code, meter::Interval::since(start));
   return members_.back();

@@ -135,7 +135,6 @@ struct CompiledKernel {
   std::vector<WriteSite> write_sites;
   std::array<BufferUse, buffer_slots> buffers{};
   Footprint footprint;
-  Proofs relies_on;
   bool may_join_threads = false;
   uint32_t joined_threads = 1;  // a block does the work of this many threadgroups
   bool needs_address_table = false;

@@ -194,7 +194,6 @@ CompiledKernel run_steps(const KernelModule& kernel, VariantKey key, Target targ
   key.proofs =
       prove ? prove(shares_guards ? BoundsProgram{} : trace_bounds(entry, key, compiled.buffers))
             : given;
-  compiled.relies_on = key.proofs;
   drop_proved_guards(prepared, key.proofs);
   keep_lockstep(prepared);
   const MemberMasks masks = find_member_masks(prepared);

@@ -43,6 +43,8 @@ struct Dispatch {
   std::array<uint32_t, user_slots> threadgroup_bytes{};
   std::span<Memory* const> reachable;         // what pointers read from memory may point into
   const std::atomic<bool>* cancel = nullptr;  // set by any thread to stop the kernel
+
+  uint32_t group_count(size_t axis) const { return (threads[axis] - 1) / threadgroup[axis] + 1; }
 };
 
 class Pipeline {

@@ -149,7 +149,7 @@ Elements AccessByLane::emit(const WideAccess& access, Value* mask, bool is_rare)
     values_.store_to_exchange(values_.vector(access.expected), offsetof(LaneExchange, expected));
   }
 
-  Value* launch = builder.GetInsertBlock()->getParent()->getArg(launch_parameter);
+  Value* launch = wave_argument(builder, launch_parameter);
   CallInst* call = values_.call_helper(helper::access, {launch, builder.getInt32(sites_.size()),
                                                         mask, values_.exchange(), base, size});
   if (is_rare) {

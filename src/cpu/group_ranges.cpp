@@ -38,7 +38,7 @@ Value* GroupRanges::share(Value* value) {
     const bool is_position = index > group_parameter && index < wave_parameter;
     if (is_position) moving_.insert(value);
     if (!is_position && index != launch_parameter) return nullptr;
-    return builder_.GetInsertBlock()->getParent()->getArg(index);
+    return wave_argument(builder_, index);
   }
   auto& step = cast<Instruction>(*value);
   // Fast math may round a second computation differently from the first.
@@ -81,7 +81,7 @@ Value* GroupRanges::fetch(Instruction& result) {
   Value* in_range = fits(builder_, size, offset, bytes);
   Value* place =
       builder_.CreatePtrAdd(builder_.CreateAddrSpaceCast(base, builder_.getPtrTy()), offset);
-  Value* harmless = builder_.GetInsertBlock()->getParent()->getArg(launch_parameter);
+  Value* harmless = wave_argument(builder_, launch_parameter);
   LoadInst* loaded =
       builder_.CreateAlignedLoad(type, builder_.CreateSelect(in_range, place, harmless), Align(1));
   loaded->setMetadata(LLVMContext::MD_invariant_load, MDNode::get(type->getContext(), {}));
@@ -141,8 +141,7 @@ std::optional<GroupRange> GroupRanges::compute(Value* value) {
   auto* step = dyn_cast<Instruction>(value);
   if (!step && cast<llvm::Argument>(value)->getArgNo() == group_parameter) {
     auto end = [&](unsigned parameter) {
-      return builder_.CreateZExt(builder_.GetInsertBlock()->getParent()->getArg(parameter),
-                                 builder_.getInt64Ty());
+      return builder_.CreateZExt(wave_argument(builder_, parameter), builder_.getInt64Ty());
     };
     return {{end(group_parameter), end(state_parameter), builder_.getTrue(), 32, true, false}};
   }

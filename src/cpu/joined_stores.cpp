@@ -20,10 +20,6 @@ namespace {
 constexpr unsigned max_wave_runs = 8;
 constexpr unsigned max_inline_runs = 2;
 
-Value* parameter(IRBuilderBase& builder, unsigned index) {
-  return builder.GetInsertBlock()->getParent()->getArg(index);
-}
-
 Value* at(IRBuilderBase& builder, Value* start, uint64_t bytes) {
   return builder.CreatePtrAdd(start, builder.getInt64(bytes));
 }
@@ -114,10 +110,7 @@ Direction JoinedStores::direction_of(const Access& store) {
 // A wave whose stores to an object ascend cannot overwrite what it has left open.
 Value* JoinedStores::find_lines(const WideAccess& store, ArrayRef<Row> rows, Value* mask) {
   AllocaInst*& reached = reached_[store.object];
-  if (!reached) {
-    reached = values_.new_variable(builder_.getInt64Ty());
-    IRBuilder<>(reached->getNextNode()).CreateStore(builder_.getInt64(0), reached);
-  }
+  if (!reached) reached = values_.new_zeroed_variable(builder_.getInt64Ty());
   BasicBlock* closes = values_.new_block("lines.close");
   BasicBlock* done = values_.new_block("lines.found");
   auto require = [&](Value* condition, BasicBlock* otherwise) {
@@ -142,7 +135,7 @@ Value* JoinedStores::find_lines(const WideAccess& store, ArrayRef<Row> rows, Val
   found->addIncoming(lines, builder_.CreateBr(done)->getParent());
 
   builder_.SetInsertPoint(closes);
-  values_.call_helper(helper::close_lines, parameter(builder_, open_lines_parameter));
+  values_.call_helper(helper::close_lines, wave_argument(builder_, open_lines_parameter));
   found->addIncoming(none, builder_.CreateBr(done)->getParent());
   builder_.SetInsertPoint(done);
   return found;
@@ -171,14 +164,14 @@ Elements JoinedStores::in_lines(const RowTransfer& transfer, const Elements& val
 
 void JoinedStores::store(const WideAccess& store, Value* lines, unsigned row,
                          const RowTransfer& transfer, Value* start, const Elements& values) {
-  Value* index = parameter(builder_, wave_parameter);
+  Value* index = wave_argument(builder_, wave_parameter);
   if (runs_.direction == Direction::across) {
     index = builder_.CreateUDiv(index, builder_.getInt32(plan_.waves / plan_.rows_of_waves()));
   } else {
-    Value* open = parameter(builder_, open_lines_parameter);
+    Value* open = wave_argument(builder_, open_lines_parameter);
     Value* mask = builder_.CreateLoad(builder_.getInt32Ty(),
                                       at(builder_, open, offsetof(OpenLines, column_mask)));
-    Value* column = builder_.CreateAnd(parameter(builder_, group_parameter), mask);
+    Value* column = builder_.CreateAnd(wave_argument(builder_, group_parameter), mask);
     index = builder_.CreateAdd(builder_.CreateMul(column, builder_.getInt32(plan_.waves)), index);
   }
   Value* line = builder_.CreatePtrAdd(

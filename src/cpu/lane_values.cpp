@@ -182,6 +182,12 @@ AllocaInst* LaneValues::new_variable(Type* type) {
   return IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
 }
 
+AllocaInst* LaneValues::new_zeroed_variable(Type* type) {
+  AllocaInst* variable = new_variable(type);
+  IRBuilder<>(variable->getNextNode()).CreateStore(Constant::getNullValue(type), variable);
+  return variable;
+}
+
 BasicBlock* LaneValues::new_block(const Twine& name) {
   return BasicBlock::Create(wide_.getContext(), name, &wide_);
 }

@@ -47,6 +47,7 @@ class LaneValues {
   llvm::Value* blend(llvm::Value* mask, llvm::Value* chosen, llvm::Value* otherwise);
 
   llvm::AllocaInst* new_variable(llvm::Type* type);
+  llvm::AllocaInst* new_zeroed_variable(llvm::Type* type);
   llvm::BasicBlock* new_block(const llvm::Twine& name);
 
   // The wave's LaneExchange, `offset` bytes in.

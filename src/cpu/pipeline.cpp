@@ -167,7 +167,7 @@ void Pipeline::run_code(Choice choice, const Dispatch& dispatch) const {
   for (size_t axis = 0; axis < 3; ++axis) {
     launch.grid_size[axis] = dispatch.threads[axis];
     launch.dispatch_group_size[axis] = dispatch.threadgroup[axis];
-    launch.group_count[axis] = (dispatch.threads[axis] - 1) / dispatch.threadgroup[axis] + 1;
+    launch.group_count[axis] = dispatch.group_count(axis);
   }
   launch.cancel = dispatch.cancel ? dispatch.cancel : &never_cancelled;
 

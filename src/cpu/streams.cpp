@@ -95,8 +95,7 @@ std::optional<unsigned> dispatch_group_axis(Value& value) {
 }
 
 Value* in_frame(IRBuilderBase& builder, uint64_t offset) {
-  return builder.CreatePtrAdd(builder.GetInsertBlock()->getParent()->getArg(frame_parameter),
-                              builder.getInt64(offset));
+  return builder.CreatePtrAdd(wave_argument(builder, frame_parameter), builder.getInt64(offset));
 }
 
 // Of the cache, as LLVM numbers them.
@@ -438,9 +437,7 @@ void Streams::prefetch_beside(const Instruction& product, LaneValues& values) {
 Value* Streams::hold(const Stream& stream, const RowTransfer& transfer, Value* row,
                      LaneValues& values) {
   IRBuilder<>& builder = values.builder();
-  AllocaInst* variable = values.new_variable(row->getType());
-  IRBuilder<>(variable->getNextNode())
-      .CreateStore(Constant::getNullValue(row->getType()), variable);
+  AllocaInst* variable = values.new_zeroed_variable(row->getType());
   builder.CreateStore(builder.CreatePtrAdd(row, evaluate(stream.pace, values)), variable);
   held_.push_back({&stream, transfer, variable});
   return builder.CreateIsNotNull(load_open_lines(builder));

@@ -23,8 +23,12 @@ Function* create_wave_function(Module& module, StringRef name, unsigned waves) {
   return function;
 }
 
+Value* wave_argument(IRBuilderBase& builder, unsigned parameter) {
+  return builder.GetInsertBlock()->getParent()->getArg(parameter);
+}
+
 Value* load_launch_field(IRBuilderBase& builder, Type* type, size_t offset) {
-  Value* launch = builder.GetInsertBlock()->getParent()->getArg(launch_parameter);
+  Value* launch = wave_argument(builder, launch_parameter);
   LoadInst* field =
       builder.CreateLoad(type, builder.CreateInBoundsPtrAdd(launch, builder.getInt64(offset)));
   field->setMetadata(LLVMContext::MD_invariant_load, MDNode::get(builder.getContext(), {}));
@@ -33,8 +37,7 @@ Value* load_launch_field(IRBuilderBase& builder, Type* type, size_t offset) {
 
 Value* load_open_lines(IRBuilderBase& builder) {
   static_assert(offsetof(OpenLines, lines) == 0);
-  return builder.CreateLoad(builder.getPtrTy(),
-                            builder.GetInsertBlock()->getParent()->getArg(open_lines_parameter));
+  return builder.CreateLoad(builder.getPtrTy(), wave_argument(builder, open_lines_parameter));
 }
 
 FunctionCallee declare_yield(Module& module) {

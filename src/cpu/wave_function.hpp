@@ -24,6 +24,9 @@ inline constexpr int finished_state = -2;
 
 llvm::Function* create_wave_function(llvm::Module& module, llvm::StringRef name, unsigned waves);
 
+// Of the function that the builder is in.
+llvm::Value* wave_argument(llvm::IRBuilderBase& builder, unsigned parameter);
+
 // Reads the field of the Launch that lies `offset` bytes in.
 llvm::Value* load_launch_field(llvm::IRBuilderBase& builder, llvm::Type* type, size_t offset);
 

@@ -87,7 +87,7 @@ Function* create_routine(Module& module, bool all_lanes) {
 }  // namespace
 
 Value* MatrixWidener::accumulator(Value* at) {
-  return builder_.CreatePtrAdd(builder_.GetInsertBlock()->getParent()->getArg(frame_parameter), at);
+  return builder_.CreatePtrAdd(wave_argument(builder_, frame_parameter), at);
 }
 
 Value* MatrixWidener::offer(CallInst& call, Value* mask) {

@@ -364,7 +364,7 @@ void MemoryWidener::widen_look_up(CallInst& call, bool wants_size) {
   if (!last_look_up_ || last_look_up_->getParent() != call.getParent() ||
       last_look_up_->getArgOperand(0) != address) {
     values_.store_to_exchange(values_.vector(address), offsetof(LaneExchange, offsets));
-    Value* launch = builder_.GetInsertBlock()->getParent()->getArg(launch_parameter);
+    Value* launch = wave_argument(builder_, launch_parameter);
     values_.call_helper(helper::find,
                         {launch, values_.exchange(), builder_.getInt32(values_.width())});
     Type* longs = values_.vector_type(builder_.getInt64Ty());

@@ -26,7 +26,7 @@ class Values {
   Values(const backend::Dispatch& dispatch, const LaunchAddresses& addresses)
       : dispatch_(dispatch), addresses_(addresses) {
     for (size_t axis = 0; axis < 3; ++axis) {
-      groups_[axis] = (dispatch.threads[axis] - 1) / dispatch.threadgroup[axis] + 1;
+      groups_[axis] = dispatch.group_count(axis);
     }
   }
 

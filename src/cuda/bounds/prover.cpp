@@ -161,7 +161,7 @@ uint64_t read(const BoundsInput& input, const backend::Dispatch& dispatch) {
     case BoundsInput::Kind::grid_size:
       return dispatch.threads[input.index];
     case BoundsInput::Kind::group_count:
-      return (dispatch.threads[input.index] - 1) / dispatch.threadgroup[input.index] + 1;
+      return dispatch.group_count(input.index);
     case BoundsInput::Kind::dispatch_group_size:
       return dispatch.threadgroup[input.index];
   }
